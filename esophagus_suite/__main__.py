@@ -1,0 +1,5 @@
+import sys
+
+from esophagus_suite.cli.main import main
+
+sys.exit(main())

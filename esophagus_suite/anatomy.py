@@ -1,0 +1,88 @@
+"""What the esophagus is called, how it is coded, and when a contour counts as whole."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from esophagus_suite.errors import InputError, UnknownStructureError
+
+ESOPHAGUS = "Esophagus"
+PARTIAL_MARK = "~"  # AAPM TG-263
+SNOMED_CODE = "32849002"
+FMA_CODE = "7131"
+COLOUR = (255, 140, 0)
+FULL_LENGTH_MM = 180.0  # Yan et al.'s cut-off
+
+SLICER_TERMINOLOGY = (
+    "Segmentation category and type - DICOM master list~SCT^123037004^Anatomical Structure"
+    f"~SCT^{SNOMED_CODE}^Esophagus~^^~Anatomic codes - DICOM master list~^^~^^"
+)
+
+# The whole name must match, which keeps out Esophagus_PRV, z_Eso, Eso+5mm and their like.
+_ESOPHAGUS_NAME = re.compile(
+    r"""(oar[ _-]?|o[ _-])?
+    (o?eso(ph?|f)?|o?eso(ph|f)ag(us|e|o|ul)?|osophagus|oso|slokdarm|speisero(e)?hre
+      |matstrupe|spiseror|ruokatorvi|przełyk|przelyk|jicen|пищевод|食道|食管|식도)
+    ~?([\^_ ]ai)?""",
+    re.VERBOSE,
+)
+_OTHER_STRUCTURE = re.compile(
+    r"""(?<![a-z])([cgip]tv|prv|nadj|opt|z_|body|external|skin|lung|heart|aorta|trachea|bronch|airway
+      |(spinal.?)?(cord|canal)|spine|vertebra|rib|bone|liver|stomach|spleen|kidney|bowel|bladder
+      |rectum|prostate|femur|breast|brain|eye|(left|right)?parotid|mandible|larynx|thyroid|pancreas
+      |tumou?r|target|node)|[+-]\d+\s?mm""",
+    re.VERBOSE,
+)
+
+
+def _folded(name: str) -> str:
+    letters = unicodedata.normalize("NFD", name.strip().casefold().replace("œ", "oe"))
+    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return unicodedata.normalize("NFC", bare.replace("ø", "o"))
+
+
+def is_esophagus(name: str) -> bool:
+    """Whether `name` means the organ itself, in any letter case and the common languages."""
+    return _ESOPHAGUS_NAME.fullmatch(_folded(name)) is not None
+
+
+def names_another_structure(file_stem: str) -> bool:
+    """Whether a mask's file name says that it is no esophagus, as `Heart` does and `mask` not."""
+    name = _folded(file_stem)
+    mentions_organ = re.search(r"(?<![a-z])o?eso", name)
+    if mentions_organ and not re.search(r"[cgip]tv|prv|nadj|opt|^z_|\d\s?mm", name):
+        return False
+    return _OTHER_STRUCTURE.search(name) is not None
+
+
+def roi_type(name: str) -> str:
+    """DICOM's RT ROI Interpreted Type, as far as a name tells it."""
+    if target := re.match(r"[cgp]tv", _folded(name)):
+        return target.group().upper()
+    return "EXTERNAL" if _folded(name) in ("body", "external") else "ORGAN"
+
+
+def is_marked_automatic(name: str) -> bool:
+    return _folded(name).endswith(("^ai", "_ai", " ai"))
+
+
+def find_structure(names: Sequence[str], wanted: str | None) -> int:
+    """Index of `wanted` among `names`; without it, of the esophagus.
+
+    An exact name wins, then one that differs in case or accents, then any name of the esophagus.
+    """
+    matches = []
+    if wanted is not None:
+        matches = [i for i, name in enumerate(names) if name == wanted] or [
+            i for i, name in enumerate(names) if _folded(name) == _folded(wanted)
+        ]
+    if not matches and (wanted is None or is_esophagus(wanted)):
+        matches = [i for i, name in enumerate(names) if is_esophagus(name)]
+    if not matches:
+        missing = "esophagus" if wanted is None else f"structure named {wanted!r}"
+        there = ", ".join(map(repr, names)) or "none"
+        raise UnknownStructureError(f"no {missing}; the structures are: {there}")
+    if len(matches) > 1:
+        rivals = ", ".join(repr(names[i]) for i in matches)
+        raise InputError(f"several structures match ({rivals}); choose one with --structure")
+    return matches[0]

@@ -1,0 +1,51 @@
+"""What commands show: results on standard output, progress on standard error."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from esophagus_suite.progress import Progress
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """One bar after another, each with its time left."""
+    from tqdm import tqdm
+
+    bars: dict[str, Any] = {}
+
+    def show(task: str, fraction: float) -> None:
+        if task not in bars:
+            close()
+            bars[task] = tqdm(
+                desc=task,
+                total=1,
+                initial=fraction,
+                bar_format="{l_bar}{bar}| {elapsed}, {remaining} left",
+                miniters=0,
+                mininterval=0.2 if sys.stderr.isatty() else 30,
+            )
+        bars[task].update(fraction - bars[task].n)
+
+    def close() -> None:
+        while bars:
+            bars.popitem()[1].close()
+
+    try:
+        yield show
+    finally:
+        close()
+
+
+def print_json(fields: Mapping[str, object]) -> None:
+    print(json.dumps(fields, indent=2, allow_nan=False))
+
+
+def print_table(rows: Mapping[str, object], notes: Sequence[str] = ()) -> None:
+    width = max(map(len, rows)) + 2
+    for label, value in rows.items():
+        print(f"{label:<{width}}{value}")
+    for note in notes:
+        print(f"Note: {note}")

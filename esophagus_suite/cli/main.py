@@ -1,0 +1,26 @@
+"""The entry point: run one command and turn its failures into a line and an exit status."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from esophagus_suite.cli.parser import PROGRAM, build_parser
+from esophagus_suite.errors import InputError, OrganNotFoundError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        options = build_parser().parse_args(arguments)
+        # Each command imports its own libraries, so none pays for another's.
+        return int(import_module(f"esophagus_suite.cli.{options.command}").run(options))
+    except OrganNotFoundError as error:
+        return _fail(error, 1)
+    except (InputError, OSError) as error:
+        return _fail(error, 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+
+
+def _fail(cause: object, status: int) -> int:
+    print(f"{PROGRAM}:", *str(cause).splitlines(), file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Reading and writing DICOM: CT series and RT structure sets."""

@@ -1,0 +1,129 @@
+"""Reading the structures of an RTSTRUCT into masks."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+from pydicom.dataset import Dataset
+from pydicom.uid import RTStructureSetStorage
+
+from esophagus_suite.dicom.datasets import parsing, read_dataset
+from esophagus_suite.errors import InputError
+from esophagus_suite.geometry.grid import Grid
+from esophagus_suite.geometry.rasterise import fill_slice
+
+_PIXEL_WITHOUT_CT_MM = 1.0
+_LARGEST_STRUCTURE_MM = 2500.0
+_SAME_PLANE_MM = 0.1
+
+
+@dataclass(frozen=True)
+class Roi:
+    name: str
+    frame_of_reference: str
+    automatic: bool
+    roi_type: str
+    polygons: tuple[NDArray[np.float64], ...]  # closed, as rows of LPS points
+    exclusive: bool
+
+
+class StructureSet:
+    """An RTSTRUCT file. Only the structures that are asked for have their points parsed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.dataset = read_dataset(path)
+        with parsing(path):
+            if self.dataset.get("SOPClassUID") != RTStructureSetStorage:
+                kind = self.dataset.get("Modality", "unknown")
+                raise InputError(f"{path} is not a structure set (its modality is {kind})")
+            # The last required sequence: a file that is cut between two elements lacks it.
+            if not self.dataset.get("RTROIObservationsSequence"):
+                raise InputError(f"{path} is truncated or holds no structures")
+            self._rois = list(self.dataset.StructureSetROISequence)
+            self.names = [str(roi.get("ROIName", "")) for roi in self._rois]
+            self._types = {
+                int(item.ReferencedROINumber): item.get("RTROIInterpretedType") or ""
+                for item in self.dataset.RTROIObservationsSequence
+            }
+            self._contours = {
+                int(item.ReferencedROINumber): item for item in self.dataset.ROIContourSequence
+            }
+
+    def roi(self, index: int) -> Roi:
+        with parsing(self.path):
+            roi = self._rois[index]
+            drawn = self._contours.get(int(roi.ROINumber), Dataset()).get("ContourSequence", [])
+            closed = [item for item in drawn if item.ContourGeometricType.startswith("CLOSED")]
+            return Roi(
+                name=self.names[index],
+                frame_of_reference=str(roi.get("ReferencedFrameOfReferenceUID", "")),
+                automatic=roi.get("ROIGenerationAlgorithm") == "AUTOMATIC",
+                roi_type=self._types.get(int(roi.ROINumber), ""),
+                polygons=tuple(points for points in map(_points, closed) if len(points) >= 3),
+                exclusive=any(item.ContourGeometricType.endswith("XOR") for item in closed),
+            )
+
+    def grid_without_ct(self, roi: Roi) -> Grid:
+        """1 mm pixels on the structure's own planes, as far apart as the set's usually are."""
+        points = np.concatenate(roi.polygons)
+        if np.ptp(points, axis=0).max() > _LARGEST_STRUCTURE_MM:
+            raise InputError(f"{roi.name!r} in {self.path} is larger than any patient")
+        gaps = _plane_gaps(roi)
+        if not gaps.size:
+            gaps = np.concatenate([_plane_gaps(self.roi(i)) for i in range(len(self.names))])
+        if not gaps.size:
+            raise InputError(f"the slice spacing of {self.path} cannot be told; give --ct")
+        usual = np.quantile(gaps, 0.25, method="lower")
+        slice_mm = gaps.sum() / np.rint(gaps / usual).sum()
+        low, high = points.min(axis=0), points.max(axis=0)
+        # Centres sit on half millimetres, clear of the round numbers that edges often follow.
+        low[:2], high[:2] = np.floor(low[:2]) - 1.5, high[:2] + 2
+        return Grid.spanning(low, high, (_PIXEL_WITHOUT_CT_MM, _PIXEL_WITHOUT_CT_MM, slice_mm))
+
+
+def _points(contour: Dataset) -> NDArray[np.float64]:
+    # Splitting the raw text is many times faster than pydicom's object for each number.
+    text = contour.get_item("ContourData").value or b""
+    points = np.array(text.rstrip(b"\0 ").split(b"\\") if text else [], float).reshape(-1, 3)
+    if not np.isfinite(points).all():
+        raise ValueError("contour points must be finite")
+    return points
+
+
+def _plane_gaps(roi: Roi) -> NDArray[np.float64]:
+    gaps = np.diff(np.sort([polygon[0, 2] for polygon in roi.polygons]))
+    return gaps[gaps > _SAME_PLANE_MM]
+
+
+def rasterise(roi: Roi, grid: Grid) -> tuple[sitk.Image, bool]:
+    """The structure's mask on `grid`, and whether some of it lies beyond."""
+    polygons = [grid.to_indices(polygon) for polygon in roi.polygons]
+    spread = np.max([np.ptp(polygon, axis=0) for polygon in polygons], axis=0)
+    axis = 2 if spread[2] < 0.01 else int(spread.argmin())
+    if spread[axis] > 0.5:
+        raise InputError(f"the contours of {roi.name!r} do not lie in the planes of the slices")
+    in_plane = [other for other in range(3) if other != axis]
+
+    voxels = np.zeros(grid.shape, bool)
+    planes = np.moveaxis(voxels, 2 - axis, 0)
+    by_slice = defaultdict(list)
+    for polygon in polygons:
+        height = polygon[:, axis].mean()
+        by_slice[round(height)].append((height - round(height), polygon[:, in_plane]))
+    for index in by_slice.keys() & range(len(planes)):
+        # Contours drawn on finer slices than the grid's: the nearest plane speaks for the slice.
+        nearest = min((offset for offset, _ in by_slice[index]), key=abs)
+        drawn = [
+            polygon
+            for offset, polygon in by_slice[index]
+            if abs(offset - nearest) * grid.spacing[axis] < _SAME_PLANE_MM
+        ]
+        planes[index] = fill_slice(drawn, planes.shape[1:], exclusive=roi.exclusive)
+
+    indices = np.concatenate(polygons)
+    beyond = (indices < -1).any() or (indices > grid.size).any()
+    return grid.image(voxels), bool(beyond or by_slice.keys() - range(len(planes)))

@@ -1,0 +1,102 @@
+"""Writing a contour in the format that its file name asks for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from esophagus_suite import PRODUCT, anatomy
+from esophagus_suite.contour import Contour
+from esophagus_suite.dicom.datasets import is_dicom, read_dataset
+from esophagus_suite.dicom.new_objects import save
+from esophagus_suite.dicom.series_writer import write_series
+from esophagus_suite.dicom.structure_set_writer import build_structure_set
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.contours import on_grid
+from esophagus_suite.files.label_images import write_label
+from esophagus_suite.files.output import atomically, check_new_folder, check_output_file
+from esophagus_suite.files.scans import Scan
+from esophagus_suite.geometry.grid import is_empty
+
+SUFFIXES = (".dcm", ".nii", ".nii.gz", ".nrrd", ".seg.nrrd")
+_LONGEST_NAME = 64  # DICOM's limit
+
+
+def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse an output that cannot or must not be written, before any work is spent on it."""
+    if not path.name.lower().endswith(SUFFIXES):
+        raise InputError(f"cannot tell a format from {path}; end it in {', '.join(SUFFIXES)}")
+    check_output_file(path, inputs)
+    if path.exists() and is_dicom(path):
+        old = read_dataset(path)
+        if (old.get("Manufacturer"), old.get("Modality")) != (PRODUCT, "RTSTRUCT"):
+            raise InputError(f"{path} is a DICOM file from elsewhere; choose another output")
+
+
+def check_name(name: str) -> None:
+    fits = 0 < len(name.strip().encode()) <= _LONGEST_NAME
+    if not fits or "\\" in name or not name.isprintable():
+        raise InputError(
+            f"{name!r} cannot name a structure: use 1 to {_LONGEST_NAME} plain characters, "
+            "and no backslash"
+        )
+
+
+def write_contour(
+    contour: Contour,
+    path: str | PathLike[str],
+    ct: Scan | None = None,
+    *,
+    add_to: Path | None = None,
+    write_ct: Path | None = None,
+    colour: tuple[int, int, int] = anatomy.COLOUR,
+) -> None:
+    """Write `contour` on the grid of `ct`.
+
+    An RTSTRUCT is a new one or a copy of `add_to`. It refers to the CT's DICOM series, or to a
+    new one that is written to the folder `write_ct`.
+    """
+    path = Path(path)
+    check_destination(path, [add_to])
+    check_name(contour.name)
+    if ct is not None:
+        contour = on_grid(contour, ct.grid)
+    if path.suffix.lower() != ".dcm":
+        if add_to or write_ct:
+            raise InputError("--add-to and --write-ct need an RTSTRUCT (.dcm) as the output")
+        write_label(contour, path)
+    elif ct is None:
+        raise InputError("an RTSTRUCT must refer to its CT; give --ct")
+    elif is_empty(contour.mask):
+        raise InputError(f"the contour {contour.name!r} is empty")
+    elif write_ct:
+        _write_with_new_series(contour, path, ct, write_ct, add_to, colour)
+    elif ct.series is None:
+        raise InputError(
+            "an RTSTRUCT must refer to a DICOM series, and this CT is not one; "
+            "add --write-ct DIR to write it as a new series"
+        )
+    else:
+        dataset = build_structure_set(contour, ct.series, add_to, colour)
+        with atomically(path) as draft:
+            save(dataset, draft)
+
+
+def _write_with_new_series(
+    contour: Contour,
+    path: Path,
+    ct: Scan,
+    folder: Path,
+    add_to: Path | None,
+    colour: tuple[int, int, int],
+) -> None:
+    if add_to:
+        raise InputError("an existing structure set cannot refer to a new CT series")
+    check_new_folder(folder)
+    with atomically(folder) as new_ct:
+        series = write_series(ct.image, new_ct)
+        dataset = build_structure_set(replace(contour, frame_of_reference=""), series, None, colour)
+        inside = path.resolve().is_relative_to(folder.resolve())
+        target = new_ct / path.resolve().relative_to(folder.resolve()) if inside else path
+        with atomically(target) as draft:
+            save(dataset, draft)

@@ -1,0 +1,1 @@
+"""Grids, masks and outlines. Points are LPS millimetres; arrays are indexed (z, y, x)."""

@@ -1,0 +1,1 @@
+"""How well two contours agree."""

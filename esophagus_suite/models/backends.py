@@ -1,0 +1,68 @@
+"""Running a network. A back end is one function from channels to logits."""
+
+import shutil
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esophagus_suite.errors import InputError
+from esophagus_suite.models.stage import Stage
+
+type Backend = Callable[[NDArray[np.float32]], NDArray[np.float32]]
+
+
+def has_torch() -> bool:
+    return all(map(find_spec, ("torch", "monai", "safetensors")))
+
+
+def choose_device(wanted: str) -> str:
+    """`cpu` or `cuda`, for `auto` too."""
+    if wanted not in ("auto", "cpu", "cuda"):
+        raise InputError(f"unknown device {wanted!r}; choose auto, cpu or cuda")
+    # Importing torch takes seconds, so `auto` only asks it where a driver is installed.
+    if wanted == "cpu" or (wanted == "auto" and not (shutil.which("nvidia-smi") and has_torch())):
+        return "cpu"
+    if not has_torch():
+        raise InputError("--device cuda needs torch and MONAI: install the 'train' extra")
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if wanted == "cuda":
+        raise InputError("--device cuda: torch finds no usable GPU; use --device cpu")
+    return "cpu"
+
+
+def onnx_backend(folder: Path, name: str, stage: Stage) -> Backend:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Idle threads would otherwise spin while the next step resamples.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    path = folder / f"{name}.onnx"
+    try:
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no other base
+        raise InputError(f"{path} is missing or damaged") from error
+    if session.get_inputs()[0].shape[1] != len(stage.windows_hu):
+        raise InputError(f"{path} is not the network that its model describes")
+    return lambda channels: session.run(None, {"channels": channels[None]})[0][0, 0]
+
+
+def torch_backend(folder: Path, name: str, stage: Stage, device: str) -> Backend:
+    import torch
+
+    from esophagus_suite.models.weights import load_network
+
+    network = load_network(folder, name, stage).to(device)
+
+    def run(channels: NDArray[np.float32]) -> NDArray[np.float32]:
+        with torch.inference_mode():
+            logits = network(torch.from_numpy(channels[None]).to(device))
+        return np.asarray(logits[0, 0].cpu().numpy())
+
+    return run

@@ -1,0 +1,77 @@
+"""model.json: everything about a model except its weights."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from esophagus_suite.errors import InputError
+from esophagus_suite.models.stage import STAGES, Stage
+
+CARD = "model.json"
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+@dataclass(frozen=True)
+class Card:
+    structure: str
+    tubular: bool  # one region on every slice, as tracking assumes
+    stages: dict[str, Stage]
+    prior_encoding: dict[str, Any] = field(default_factory=lambda: {"name": "base", "values": {}})
+    training: dict[str, Any] = field(default_factory=dict)
+    accuracy: dict[str, Any] = field(default_factory=dict)
+    licence: str = ""
+
+    def write(self, folder: Path) -> None:
+        fields = {"format_version": FORMAT_VERSION} | asdict(self)
+        (folder / CARD).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+
+def model_folder(model: str | Path) -> Path:
+    """The folder of a bundled model's name, or of a path."""
+    bundled = sorted(path.parent.name for path in BUNDLED.glob(f"*/{CARD}"))
+    folder = BUNDLED / model if model in bundled else Path(model)
+    if not (folder / CARD).is_file():
+        raise InputError(
+            f"{model} is not a model: give a folder that holds {CARD}, or one of: {', '.join(bundled)}"
+        )
+    return folder
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD
+    try:
+        fields = json.loads(path.read_bytes())
+        if (version := fields.pop("format_version")) != FORMAT_VERSION:
+            raise InputError(f"{path} has format {version}, which needs a newer EsophagusSuite")
+        stages = {name: _stage(**fields["stages"][name]) for name in STAGES}
+        card = Card(**fields | {"stages": stages})
+        if card.prior_encoding["name"] != "base":
+            raise InputError(f"{path} uses anatomical priors, which need a newer EsophagusSuite")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is not a valid model description ({error!r})") from error
+    return card
+
+
+def _stage(
+    spacing_zyx_mm: list[float],
+    windows_hu: list[list[float]],
+    features: list[int],
+    strides_zyx: list[list[int]],
+) -> Stage:
+    z_mm, y_mm, x_mm = map(float, spacing_zyx_mm)
+    stage = Stage(
+        (z_mm, y_mm, x_mm),
+        tuple((float(low), float(high)) for low, high in windows_hu),
+        tuple(map(int, features)),
+        tuple((int(z), int(y), int(x)) for z, y, x in strides_zyx),
+    )
+    if not all(0.2 <= mm <= 20 for mm in stage.spacing_zyx_mm):
+        raise ValueError("spacing must be 0.2 to 20 mm")
+    if not stage.windows_hu or not all(low < high for low, high in stage.windows_hu):
+        raise ValueError("each window must run from low to high")
+    strides = {step for stride in stage.strides_zyx for step in stride}
+    if not 0 < len(stage.features) == len(stage.strides_zyx) <= 8 or not strides <= {1, 2}:
+        raise ValueError("each of 1 to 8 levels needs its features, and strides of 1 or 2")
+    return stage

@@ -1,0 +1,1 @@
+"""How good one contour is, and how to mend it."""

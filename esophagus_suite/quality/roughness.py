@@ -1,0 +1,47 @@
+"""Edge roughness after Yan et al.: the curvature of a contour's two silhouettes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from esophagus_suite.geometry.grid import Grid, cropped
+
+_MARGIN = 3  # two central differences reach two pixels, and must not meet the border
+
+
+@dataclass(frozen=True)
+class View:
+    """Rows run towards the head; columns to the left (coronal) or the back (sagittal)."""
+
+    silhouette: NDArray[np.bool_]
+    curvature: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class RoughnessMaps:
+    grid: Grid
+    coronal: View
+    sagittal: View
+
+    @property
+    def edge_roughness(self) -> float:
+        views = self.coronal, self.sagittal
+        area = sum(view.silhouette.sum() for view in views)
+        return float(sum(view.curvature.sum() for view in views) / area)
+
+
+def roughness_maps(mask: sitk.Image) -> RoughnessMaps:
+    grid, voxels = cropped(mask, _MARGIN)
+    coronal, sagittal = (_view(np.asarray(voxels.any(axis=axis))) for axis in (1, 2))
+    return RoughnessMaps(grid, coronal, sagittal)
+
+
+def _view(silhouette: NDArray[np.bool_]) -> View:
+    """The absolute mean curvature of the surface whose height is the silhouette, at unit spacing."""
+    dy, dx = np.gradient(silhouette.astype(float))
+    dxy, dxx = np.gradient(dx)
+    dyy = np.gradient(dy, axis=0)
+    bend = (dx**2 + 1) * dyy - 2 * dx * dy * dxy + (dy**2 + 1) * dxx
+    return View(silhouette, np.abs(bend) / (2 * (dx**2 + dy**2 + 1) ** 1.5))

@@ -1,0 +1,65 @@
+"""The compact arrays that preparing writes and fitting reads."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+WHOLE_VOXEL = 255
+
+
+class Kind(StrEnum):
+    FULL = "full"
+    PARTIAL = "partial"
+    MODEL_LABELLED = "model_labelled"
+    ABSENT = "absent"
+
+
+@dataclass(frozen=True)
+class Example:
+    """One case on one network's grid."""
+
+    kind: Kind
+    hounsfield: NDArray[np.int16]
+    label: NDArray[np.uint8]  # how much of the voxel is organ, out of WHOLE_VOXEL
+    known: NDArray[np.bool_]  # where the label may be learnt from
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            kind = Kind(str(arrays["kind"]))
+            return cls(kind, arrays["hounsfield"], arrays["label"], arrays["known"])
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(
+            path,
+            kind=self.kind.value,
+            hounsfield=self.hounsfield,
+            label=self.label,
+            known=self.known,
+        )
+
+    @cached_property
+    def organ_slices(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.label.any(axis=(1, 2)))
+
+    @cached_property
+    def known_slices(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.known.any(axis=(1, 2)))
+
+    @cached_property
+    def centreline(self) -> NDArray[np.float64]:
+        """The organ's (y, x) index on every slice, continued straight past its ends."""
+        depth, rows, columns = self.label.shape
+        if not self.organ_slices.size:
+            return np.tile([rows / 2, columns / 2], (depth, 1))
+        label = self.label[self.organ_slices]
+        profiles = label.sum(axis=2), label.sum(axis=1)
+        centres = [each @ np.arange(each.shape[1]) / each.sum(axis=1) for each in profiles]
+        return np.column_stack(
+            [np.interp(np.arange(depth), self.organ_slices, centre) for centre in centres]
+        )

@@ -1,0 +1,65 @@
+"""What to train, and the work folder that lets the same plan resume."""
+
+import math
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from esophagus_suite import anatomy
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.output import atomically, check_new_folder
+from esophagus_suite.training.recipes import DEFAULT, Recipe
+
+_FINGERPRINT = "plan.sha256"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The options of `esophagus-suite train`."""
+
+    cohorts: tuple[Path, ...]
+    structures: tuple[str, ...] = (anatomy.ESOPHAGUS,)
+    recipe: Recipe = DEFAULT
+    unlabelled: tuple[Path, ...] = ()
+    without_organ: tuple[Path, ...] = ()
+    validation: tuple[Path, ...] = ()
+    initial: Path | None = None
+    most_minutes: float = math.inf
+    seed: int = 0
+    credit: str = ""
+    licence: str = ""
+
+    @property
+    def is_esophagus(self) -> bool:
+        return all(map(anatomy.is_esophagus, self.structures))
+
+    @property
+    def structure(self) -> str:
+        return anatomy.ESOPHAGUS if self.is_esophagus else "+".join(self.structures)
+
+    def fingerprint(self) -> str:
+        """Changes with any option and any input file."""
+        folders = [*self.cohorts, *self.unlabelled, *self.without_organ, *self.validation]
+        folders += [self.initial] if self.initial else []
+        files = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
+        stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        return sha256(repr((self, stamps)).encode()).hexdigest()
+
+
+def open_work_folder(plan: Plan, output: Path) -> Path:
+    """The folder beside `output` for arrays and checkpoints: new, or left by this same plan."""
+    check_new_folder(output)
+    output = output.resolve()
+    if any(output.is_relative_to(folder.resolve()) for folder in plan.cohorts + plan.unlabelled):
+        raise InputError(f"{output} lies inside a cohort; write the model elsewhere")
+    work, fingerprint = output.with_name(f"{output.name}.training"), plan.fingerprint()
+    if not (work / _FINGERPRINT).exists():
+        check_new_folder(work)
+        with atomically(work / _FINGERPRINT) as draft:
+            draft.write_text(fingerprint, encoding="ascii")
+    elif (work / _FINGERPRINT).read_text(encoding="ascii") != fingerprint:
+        raise InputError(
+            f"{work} holds an unfinished run with other options or files; "
+            "repeat that command, or delete the folder"
+        )
+    return work
