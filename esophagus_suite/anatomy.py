@@ -8,14 +8,15 @@ from esophagus_suite.errors import InputError, UnknownStructureError
 
 ESOPHAGUS = "Esophagus"
 PARTIAL_MARK = "~"  # AAPM TG-263
-SNOMED_CODE = "32849002"
 FMA_CODE = "7131"
 COLOUR = (255, 140, 0)
 FULL_LENGTH_MM = 180.0  # Yan et al.'s cut-off
+LONGEST_MM = 290.0  # cricoid to stomach, in a tall patient
 
+SLICER_TYPE = "~SCT^32849002^Esophagus~"
 SLICER_TERMINOLOGY = (
     "Segmentation category and type - DICOM master list~SCT^123037004^Anatomical Structure"
-    f"~SCT^{SNOMED_CODE}^Esophagus~^^~Anatomic codes - DICOM master list~^^~^^"
+    f"{SLICER_TYPE}^^~Anatomic codes - DICOM master list~^^~^^"
 )
 
 # The whole name must match, which keeps out Esophagus_PRV, z_Eso, Eso+5mm and their like.
@@ -41,14 +42,18 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", bare.replace("ø", "o"))
 
 
+def is_full_length(length_mm: float) -> bool:
+    return round(length_mm, 2) >= FULL_LENGTH_MM  # headers round their spacings
+
+
 def is_esophagus(name: str) -> bool:
     """Whether `name` means the organ itself, in any letter case and the common languages."""
     return _ESOPHAGUS_NAME.fullmatch(_folded(name)) is not None
 
 
-def names_another_structure(file_stem: str) -> bool:
-    """Whether a mask's file name says that it is no esophagus, as `Heart` does and `mask` not."""
-    name = _folded(file_stem)
+def names_another_structure(name: str) -> bool:
+    """Whether a name says that it is no esophagus, as `Heart` does and `mask` not."""
+    name = _folded(name)
     mentions_organ = re.search(r"(?<![a-z])o?eso", name)
     if mentions_organ and not re.search(r"[cgip]tv|prv|nadj|opt|^z_|\d\s?mm", name):
         return False

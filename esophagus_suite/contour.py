@@ -1,6 +1,6 @@
 """The library's one type for a structure, whether it was read, segmented or repaired."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import SimpleITK as sitk
 
@@ -13,10 +13,17 @@ class Contour:
     name: str = anatomy.ESOPHAGUS
     automatic: bool = False  # known to come from a model
     made_by: str = ""
+    coded_as_esophagus: bool = False  # by a terminology or a model, whatever its name
+    colour: tuple[int, ...] = anatomy.COLOUR
     roi_type: str = ""
     frame_of_reference: str = ""
     notes: tuple[str, ...] = ()  # what a reader of its figures should know
 
     @property
     def is_esophagus(self) -> bool:
-        return anatomy.is_esophagus(self.name)
+        # A margin grown from a copy of the organ keeps the organ's code.
+        coded = self.coded_as_esophagus and not anatomy.names_another_structure(self.name)
+        return coded or anatomy.is_esophagus(self.name)
+
+    def renamed(self, name: str) -> "Contour":
+        return replace(self, name=name.strip(), coded_as_esophagus=self.is_esophagus)

@@ -6,12 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from esophagus_suite.progress import Progress
+from esophagus_suite.flags import Flag
+from esophagus_suite.progress import Progress, silent
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(*, quiet_in_logs: bool = False) -> Iterator[Progress]:
     """One bar after another, each with its time left."""
+    if quiet_in_logs and not sys.stderr.isatty():
+        yield silent
+        return
     from tqdm import tqdm
 
     bars: dict[str, Any] = {}
@@ -49,3 +53,10 @@ def print_table(rows: Mapping[str, object], notes: Sequence[str] = ()) -> None:
         print(f"{label:<{width}}{value}")
     for note in notes:
         print(f"Note: {note}")
+
+
+def print_flags(flags: Sequence[Flag], title: str = "Flags") -> None:
+    if flags:
+        print(f"{title}:")
+    for flag in flags:
+        print(f"  {flag.level:<5}  {flag.kind:<12}  z {flag.place} mm: {flag.message}")

@@ -31,7 +31,8 @@ def build_parser() -> ArgumentParser:
     for name, add_options, summary in (
         ("demo", _demo, "segment and check the bundled CT"),
         ("segment", _segment, "contour the esophagus on a CT"),
-        ("qc", _qc, "measure a contour's roughness, length and volume"),
+        ("qc", _qc, "measure a contour and flag its faults"),
+        ("repair", _repair, "mend a contour's faults into a new file"),
         ("compare", _compare, "measure how well a contour agrees with a reference"),
         ("convert", _convert, "write a contour in another format"),
         ("train", _train, "train a model on your own cases"),
@@ -58,6 +59,21 @@ def _segment(parser: ArgumentParser) -> None:
 def _qc(parser: ArgumentParser) -> None:
     _add_contour_input(parser)
     parser.add_argument("--picture", type=Path, metavar="FILE.png", help="draw the roughness maps")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a printable report")
+    parser.add_argument(
+        "--model", default="esophagus", help="with --ct, the model to check against"
+    )
+    _add_json(parser)
+
+
+def _repair(parser: ArgumentParser) -> None:
+    _add_contour_input(parser)
+    _add_contour_output(parser)
+    parser.add_argument(
+        "--only",
+        metavar="KIND,...|all",
+        help="which kinds of flag to mend (default: gaps and holes, which removes nothing)",
+    )
     _add_json(parser)
 
 
@@ -66,6 +82,11 @@ def _compare(parser: ArgumentParser) -> None:
     parser.add_argument("reference", type=Path, metavar="REFERENCE", help=_CONTOUR)
     parser.add_argument(
         "--reference-structure", metavar="NAME", help="if it differs from --structure"
+    )
+    parser.add_argument(
+        "--reference-slices",
+        action="store_true",
+        help="score only the slices that the reference contours",
     )
     _add_json(parser)
 
@@ -124,6 +145,12 @@ def _add_contour_input(parser: ArgumentParser) -> None:
 
 def _add_contour_output(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=_FORMATS)
+    parser.add_argument(
+        "--add-to",
+        type=Path,
+        metavar="RTSTRUCT",
+        help="write a copy of this structure set with the contour added",
+    )
     parser.add_argument("--name", help="the structure's name in the output")
     parser.add_argument(
         "--write-ct",

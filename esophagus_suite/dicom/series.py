@@ -13,7 +13,7 @@ from pydicom.pixels import pixel_array
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, RTStructureSetStorage
 
 from esophagus_suite.dicom.datasets import datasets_in, parsing
-from esophagus_suite.errors import InputError
+from esophagus_suite.errors import AmbiguousSeriesError, InputError
 from esophagus_suite.geometry.grid import Grid
 
 # How far a slice may lie from its place in an even stack: headers round their positions.
@@ -46,7 +46,12 @@ def referenced_series(structure_set: Dataset) -> set[str]:
 
 def read_series(folder: Path, series_uid: str | None = None) -> tuple[sitk.Image, Series]:
     """The CT in or below `folder`, in Hounsfield units."""
-    slices = _choose_series(folder, series_uid)
+    return stack_slices(_choose_series(folder, series_uid))
+
+
+def stack_slices(slices: Sequence[Dataset]) -> tuple[sitk.Image, Series]:
+    """One series' slices, in any order, as an image in Hounsfield units."""
+    folder = _path(slices[0]).parent
     if len(slices) < 2:
         raise InputError(f"the CT in {folder} has only one slice")
     slices, grid = _stack(slices, folder)
@@ -91,9 +96,17 @@ def _choose_series(folder: Path, series_uid: str | None) -> list[Dataset]:
         candidates &= set().union(*map(referenced_series, structure_sets))
     if len(candidates) != 1:
         problem = f"no series {series_uid}" if series_uid else f"{len(found)} CT series"
-        listing = "; ".join(f"{uid} ({len(files)} slices)" for uid, files in found.items())
-        raise InputError(f"{folder} holds {problem}; choose with --series: {listing}")
+        choices = {uid: _describe(list(files.values())) for uid, files in found.items()}
+        listing = "; ".join(f"{uid} ({description})" for uid, description in choices.items())
+        raise AmbiguousSeriesError(
+            f"{folder} holds {problem}; choose with --series: {listing}", choices
+        )
     return list(found[candidates.pop()].values())
+
+
+def _describe(slices: Sequence[Dataset]) -> str:
+    with parsing(_path(slices[0])):
+        return f"{slices[0].get('SeriesDescription') or 'no description'}, {len(slices)} slices"
 
 
 def _stack(slices: Sequence[Dataset], folder: Path) -> tuple[list[Dataset], Grid]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 from pydicom.uid import RTStructureSetStorage
 
+from esophagus_suite.anatomy import COLOUR
 from esophagus_suite.dicom.datasets import parsing, read_dataset
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import Grid
@@ -26,6 +27,7 @@ class Roi:
     frame_of_reference: str
     automatic: bool
     roi_type: str
+    colour: tuple[int, ...]
     polygons: tuple[NDArray[np.float64], ...]  # closed, as rows of LPS points
     exclusive: bool
 
@@ -56,13 +58,15 @@ class StructureSet:
     def roi(self, index: int) -> Roi:
         with parsing(self.path):
             roi = self._rois[index]
-            drawn = self._contours.get(int(roi.ROINumber), Dataset()).get("ContourSequence", [])
+            contours = self._contours.get(int(roi.ROINumber), Dataset())
+            drawn = contours.get("ContourSequence", [])
             closed = [item for item in drawn if item.ContourGeometricType.startswith("CLOSED")]
             return Roi(
                 name=self.names[index],
                 frame_of_reference=str(roi.get("ReferencedFrameOfReferenceUID", "")),
                 automatic=roi.get("ROIGenerationAlgorithm") == "AUTOMATIC",
                 roi_type=self._types.get(int(roi.ROINumber), ""),
+                colour=tuple(map(int, contours.get("ROIDisplayColor") or COLOUR)),
                 polygons=tuple(points for points in map(_points, closed) if len(points) >= 3),
                 exclusive=any(item.ContourGeometricType.endswith("XOR") for item in closed),
             )

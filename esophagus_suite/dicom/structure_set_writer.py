@@ -20,7 +20,7 @@ from esophagus_suite.dicom.new_objects import (
 from esophagus_suite.dicom.series import Series, referenced_series
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError
-from esophagus_suite.geometry.grid import Grid, box_slices, cropped, mask_on, occupied_box
+from esophagus_suite.geometry.grid import cropped, mask_on
 from esophagus_suite.geometry.outlines import outlines
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # what planning systems expect in a study reference
@@ -56,7 +56,6 @@ def build_structure_set(
     contour: Contour,
     series: Series,
     add_to: Path | None = None,
-    colour: tuple[int, int, int] = anatomy.COLOUR,
 ) -> Dataset:
     if not (series.frame_of_reference and series.header.get("StudyInstanceUID")):
         raise InputError("the CT names no frame of reference or study for a structure set to cite")
@@ -69,7 +68,7 @@ def build_structure_set(
     if not contour.name.isascii():
         dataset.decode()
         dataset.SpecificCharacterSet = "ISO_IR 192"
-    _add_roi(dataset, contour, series, colour)
+    _add_roi(dataset, contour, series)
     return dataset
 
 
@@ -136,9 +135,7 @@ def _copy_of(path: Path, series: Series, name: str) -> Dataset:
     return dataset
 
 
-def _add_roi(
-    dataset: Dataset, contour: Contour, series: Series, colour: tuple[int, int, int]
-) -> None:
+def _add_roi(dataset: Dataset, contour: Contour, series: Series) -> None:
     observations = dataset.RTROIObservationsSequence
     # Above every number in use, also those that only one of the three sequences has.
     taken = [roi.ROINumber for roi in dataset.StructureSetROISequence]
@@ -170,7 +167,7 @@ def _add_roi(
     dataset.ROIContourSequence.append(
         item(
             ReferencedROINumber=number,
-            ROIDisplayColor=list(colour),
+            ROIDisplayColor=list(contour.colour),
             ContourSequence=_contour_items(contour, series),
         )
     )

@@ -56,6 +56,7 @@ def from_structure_set(source: StructureSet, index: int, ct: Scan | None) -> Con
         mask,
         roi.name,
         automatic=roi.automatic or anatomy.is_marked_automatic(roi.name),
+        colour=roi.colour,
         roi_type=roi.roi_type,
         frame_of_reference=roi.frame_of_reference,
         notes=tuple(notes),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from esophagus_suite import PRODUCT, anatomy
+from esophagus_suite import PRODUCT
 from esophagus_suite.contour import Contour
 from esophagus_suite.dicom.datasets import is_dicom, read_dataset
 from esophagus_suite.dicom.new_objects import save
@@ -49,7 +49,6 @@ def write_contour(
     *,
     add_to: Path | None = None,
     write_ct: Path | None = None,
-    colour: tuple[int, int, int] = anatomy.COLOUR,
 ) -> None:
     """Write `contour` on the grid of `ct`.
 
@@ -70,14 +69,14 @@ def write_contour(
     elif is_empty(contour.mask):
         raise InputError(f"the contour {contour.name!r} is empty")
     elif write_ct:
-        _write_with_new_series(contour, path, ct, write_ct, add_to, colour)
+        _write_with_new_series(contour, path, ct, write_ct, add_to)
     elif ct.series is None:
         raise InputError(
             "an RTSTRUCT must refer to a DICOM series, and this CT is not one; "
             "add --write-ct DIR to write it as a new series"
         )
     else:
-        dataset = build_structure_set(contour, ct.series, add_to, colour)
+        dataset = build_structure_set(contour, ct.series, add_to)
         with atomically(path) as draft:
             save(dataset, draft)
 
@@ -88,14 +87,13 @@ def _write_with_new_series(
     ct: Scan,
     folder: Path,
     add_to: Path | None,
-    colour: tuple[int, int, int],
 ) -> None:
     if add_to:
         raise InputError("an existing structure set cannot refer to a new CT series")
     check_new_folder(folder)
     with atomically(folder) as new_ct:
         series = write_series(ct.image, new_ct)
-        dataset = build_structure_set(replace(contour, frame_of_reference=""), series, None, colour)
+        dataset = build_structure_set(replace(contour, frame_of_reference=""), series)
         inside = path.resolve().is_relative_to(folder.resolve())
         target = new_ct / path.resolve().relative_to(folder.resolve()) if inside else path
         with atomically(target) as draft:

@@ -25,6 +25,7 @@ class _Label:
     value: float
     layer: int = 0
     automatic: bool = False
+    coded_as_esophagus: bool = False
 
 
 def read_label(path: Path, structure: str | None) -> Contour:
@@ -41,7 +42,8 @@ def read_label(path: Path, structure: str | None) -> Contour:
     if image.GetNumberOfComponentsPerPixel() > 1:
         image = sitk.VectorIndexSelectionCast(image, label.layer)
     mask = Grid.of(image).image(sitk.GetArrayViewFromImage(image) == label.value)
-    return Contour(mask, label.name, label.automatic or anatomy.is_marked_automatic(label.name))
+    automatic = label.automatic or anatomy.is_marked_automatic(label.name)
+    return Contour(mask, label.name, automatic, coded_as_esophagus=label.coded_as_esophagus)
 
 
 def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
@@ -55,8 +57,16 @@ def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
         )
         if not (value.isdecimal() and layer.isdecimal() and int(layer) < layers):
             raise InputError(f"{path} has a damaged table of segments")
-        automatic = AUTOMATIC_TAG in header.get(f"{prefix}Tags", "")
-        labels.append(_Label(header[f"{prefix}Name"], int(value), int(layer), automatic))
+        tags = header.get(f"{prefix}Tags", "")
+        labels.append(
+            _Label(
+                header[f"{prefix}Name"],
+                int(value),
+                int(layer),
+                AUTOMATIC_TAG in tags,
+                anatomy.SLICER_TYPE in tags,
+            )
+        )
     return labels
 
 
@@ -102,7 +112,7 @@ def _segment_header(contour: Contour) -> dict[str, str]:
         "Segment0_Name": contour.name,
         "Segment0_LabelValue": "1",
         "Segment0_Layer": "0",
-        "Segment0_Color": " ".join(f"{part / 255:.6f}" for part in anatomy.COLOUR),
+        "Segment0_Color": " ".join(f"{part / 255:.6f}" for part in contour.colour),
         "Segment0_Extent": " ".join(f"0 {length - 1}" for length in contour.mask.GetSize()),
         "Segment0_Tags": "|".join(tags) + "|",
         "Segmentation_MasterRepresentation": "Binary labelmap",

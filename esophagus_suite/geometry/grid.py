@@ -106,13 +106,18 @@ def box_slices(start: NDArray[np.int_], stop: NDArray[np.int_]) -> tuple[slice, 
     return tuple(map(slice, start[::-1].tolist(), stop[::-1].tolist()))
 
 
+def upright(mask: sitk.Image) -> tuple[Grid, NDArray[np.bool_]]:
+    """A mask's grid and voxels along the patient's axes."""
+    turned = along_patient_axes(mask)
+    return Grid.of(turned), sitk.GetArrayViewFromImage(turned) != 0
+
+
 def cropped(mask: sitk.Image, margin: int = 0) -> tuple[Grid, NDArray[np.bool_]]:
     """A non-empty mask's own box along the patient's axes, with `margin` empty voxels around."""
     voxels = sitk.GetArrayViewFromImage(mask)
     start, stop = occupied_box(voxels)
     box = Grid.of(mask).part(start - margin, stop + margin)
-    upright = along_patient_axes(box.image(np.pad(voxels[box_slices(start, stop)] != 0, margin)))
-    return Grid.of(upright), sitk.GetArrayViewFromImage(upright) != 0
+    return upright(box.image(np.pad(voxels[box_slices(start, stop)] != 0, margin)))
 
 
 def is_empty(mask: sitk.Image) -> bool:
@@ -121,9 +126,14 @@ def is_empty(mask: sitk.Image) -> bool:
 
 def mask_on(mask: sitk.Image, grid: Grid) -> NDArray[np.bool_]:
     """A mask's nearest voxels on another grid."""
-    return np.asarray(
-        sitk.GetArrayFromImage(resample(mask, grid, method=sitk.sitkNearestNeighbor)) != 0
+    start, stop = overlap(
+        grid, Grid.of(mask), margin=2 + int(max(mask.GetSpacing()) / min(grid.spacing))
     )
+    voxels = np.zeros(grid.shape, bool)
+    if (stop > start).all():
+        part = resample(mask, grid.part(start, stop), method=sitk.sitkNearestNeighbor)
+        voxels[box_slices(start, stop)] = sitk.GetArrayViewFromImage(part)
+    return voxels
 
 
 def overlap(grid: Grid, other: Grid, margin: int) -> tuple[NDArray[np.int_], NDArray[np.int_]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from esophagus_suite.anatomy import FULL_LENGTH_MM
+from esophagus_suite.anatomy import is_full_length
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import Grid, cropped, is_empty, mask_on
@@ -45,7 +45,7 @@ def compare(contour: Contour, reference: Contour, *, reference_slices: bool = Fa
     elif (
         reference.is_esophagus
         and drawn[~contoured].any()
-        and contoured.sum() * grid.spacing[2] < FULL_LENGTH_MM
+        and not is_full_length(contoured.sum() * grid.spacing[2])
     ):
         notes.append("The reference is partial; --reference-slices scores only where it is drawn.")
 

@@ -26,13 +26,17 @@ def choose_device(wanted: str) -> str:
     if wanted == "cpu" or (wanted == "auto" and not (shutil.which("nvidia-smi") and has_torch())):
         return "cpu"
     if not has_torch():
-        raise InputError("--device cuda needs torch and MONAI: install the 'train' extra")
-    import torch
+        raise InputError("running on a GPU needs torch and MONAI, which are not installed")
+    try:
+        import torch
 
-    if torch.cuda.is_available():
+        usable = torch.cuda.is_available()
+    except (ImportError, OSError):  # its CUDA libraries did not load
+        usable = False
+    if usable:
         return "cuda"
     if wanted == "cuda":
-        raise InputError("--device cuda: torch finds no usable GPU; use --device cpu")
+        raise InputError("torch finds no usable CUDA GPU")
     return "cpu"
 
 

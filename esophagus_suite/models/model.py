@@ -10,6 +10,9 @@ from scipy.special import expit
 from esophagus_suite.models.backends import Backend, choose_device, onnx_backend, torch_backend
 from esophagus_suite.models.card import Card, model_folder, read_card
 
+# In logits. A network draws unfamiliar scans too thin, and its pupils would thin them further.
+_TEACHER_GENEROSITY = 1.2
+
 
 @dataclass(frozen=True)
 class Model:
@@ -20,15 +23,17 @@ class Model:
     runtime: str
 
     def probabilities(
-        self, stage_name: str, hounsfield: NDArray[np.float32], *, mirrored_too: bool = False
+        self, stage_name: str, hounsfield: NDArray[np.float32], *, as_teacher: bool = False
     ) -> NDArray[np.float32]:
-        """Run one network on a volume that is on its grid."""
+        """Run one network on a volume that is on its grid; as a teacher, also on its mirror image."""
         stage, run = self.card.stages[stage_name], self.backends[stage_name]
         padding = [(0, extra) for extra in -np.array(hounsfield.shape) % stage.size_multiple]
         channels = stage.channels(np.pad(hounsfield, padding, mode="edge"))
-        result = expit(run(channels))
-        if mirrored_too:
-            result = (result + expit(run(channels[..., ::-1].copy()))[..., ::-1]) / 2
+        if as_teacher:
+            both = run(channels), run(channels[..., ::-1].copy())[..., ::-1]
+            result = expit(np.add(both, _TEACHER_GENEROSITY)).mean(axis=0)
+        else:
+            result = expit(run(channels))
         return np.asarray(result[tuple(map(slice, hounsfield.shape))], np.float32)
 
 

@@ -1,75 +1,153 @@
 """From a CT to a contour: localise, segment, clean up, and return to the CT's grid."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from esophagus_suite import PRODUCT, __version__, anatomy
+from esophagus_suite.contour import Contour
 from esophagus_suite.errors import OrganNotFoundError
-from esophagus_suite.geometry.grid import AIR_HU, Grid, average_onto, overlap, resample
+from esophagus_suite.flags import Flag, Kind, Level, flag_along, runs
+from esophagus_suite.geometry.grid import (
+    AIR_HU,
+    Grid,
+    average_onto,
+    is_empty,
+    mask_on,
+    overlap,
+    resample,
+    upright,
+)
 from esophagus_suite.models.model import Model
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
-from esophagus_suite.models.tracking import track, tube_along
-from esophagus_suite.models.views import box_around, whole_patient
+from esophagus_suite.models.tracking import track, tube_in
+from esophagus_suite.models.views import amid_tissue, box_around, whole_patient
 from esophagus_suite.progress import Progress, silent
 
 _MARGIN_MM = (32.0, 32.0, 36.0)
-_FRAGMENT_SHARE = 0.05
+_COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of height
+_WORTH_A_LOOK = 0.15
+_FRAGMENT_SHARE = 0.05  # of the largest piece
+_DOUBTFUL = 0.7
+_LEAST_SURE_MM = 12.0  # a scan without the organ still yields a slice or two
 
 
 @dataclass(frozen=True)
-class Prediction:
-    mask: sitk.Image
-    z_mm: NDArray[np.float64]
-    confidence: NDArray[np.float64]
+class Segmentation:
+    """A draft contour, and how far to trust each part of it."""
+
+    contour: Contour
+    model: str
+    device: str
+    runtime: str
     seconds: float
+    # For an esophagus: a point on each of the network's slices, and the confidence there from
+    # 0 to 1, taken before any clean-up.
+    centreline_mm: NDArray[np.float64] = field(repr=False)
+    confidence: NDArray[np.float64] = field(repr=False)
+
+    @property
+    def flags(self) -> list[Flag]:
+        return doubtful_stretches(self.centreline_mm, self.confidence)
 
 
-def predict(
-    ct: sitk.Image, model: Model, progress: Progress = silent, *, mirrored_too: bool = False
-) -> Prediction:
-    started = time.perf_counter()
+def doubtful_stretches(
+    centreline_mm: NDArray[np.float64], confidence: NDArray[np.float64]
+) -> list[Flag]:
+    flags = []
+    for run in reversed(runs(confidence < _DOUBTFUL)):
+        bridged = not confidence[run].all()
+        message = (
+            "The model lost the organ here, and the gap was bridged."
+            if bridged
+            else "The model is unsure here."
+        )
+        flags.append(flag_along(Kind.DOUBTFUL, Level.NOTE, message, centreline_mm[run]))
+    return flags
+
+
+def segment(
+    ct: sitk.Image, model: Model, progress: Progress = silent, *, as_teacher: bool = False
+) -> Segmentation:
+    """Contour the model's structure on the CT's grid, or raise `OrganNotFoundError`."""
+    started, stage = time.perf_counter(), model.card.stages[SEGMENTER]
     progress("Segmenting", 0)
-    points = _localise(ct, model)
+    grid, guide = _localise(ct, model)
     progress("Segmenting", 0.35)
-    stage = model.card.stages[SEGMENTER]
-    grid = box_around(points, _MARGIN_MM, ct, stage)
     hounsfield = average_onto(ct, grid, AIR_HU)
-    probabilities = model.probabilities(SEGMENTER, hounsfield, mirrored_too=mirrored_too)
+    probabilities = model.probabilities(SEGMENTER, hounsfield, as_teacher=as_teacher)
     progress("Segmenting", 0.85)
-    path = track(probabilities, stage)
-    if path is None:
+
+    name, centreline_mm, confidence = model.card.structure, np.empty((0, 3)), np.empty(0)
+    if model.card.tubular:
+        tube = tube_in(probabilities, average_onto(guide, grid), stage)
+        membership, confidence = tube.membership, tube.confidence
+        centreline_mm = grid.to_points(tube.path[:, ::-1])
+        if (confidence >= _DOUBTFUL).sum() * grid.spacing[2] < _LEAST_SURE_MM:
+            raise _not_found(model)
+        if not anatomy.is_full_length(len(confidence) * grid.spacing[2]):
+            name += anatomy.PARTIAL_MARK
+    else:
+        membership = _without_fragments(probabilities)
+    mask = _onto_ct(grid.image(membership), Grid.of(ct), tubular=model.card.tubular)
+    if is_empty(mask):
         raise _not_found(model)
-    tube = tube_along(path, probabilities, stage)
-    mask = _onto_ct(grid.image(tube.membership), Grid.of(ct))
     progress("Segmenting", 1)
-    return Prediction(
-        mask,
-        grid.to_points(path.indices[:, ::-1])[:, 2],
-        tube.confidence,
-        time.perf_counter() - started,
+
+    made_by = f"{PRODUCT} {__version__}, model {model.name}, {model.device}, unreviewed"
+    contour = Contour(
+        mask, name, automatic=True, made_by=made_by, coded_as_esophagus=model.card.tubular
+    )
+    seconds = time.perf_counter() - started
+    return Segmentation(
+        contour, model.name, model.device, model.runtime, seconds, centreline_mm, confidence
     )
 
 
 def _not_found(model: Model) -> OrganNotFoundError:
-    return OrganNotFoundError(f"no {model.card.structure} was found in this scan")
+    return OrganNotFoundError(f"the model finds no {model.card.structure} in this scan")
 
 
-def _localise(ct: sitk.Image, model: Model) -> NDArray[np.float64]:
+def _localise(ct: sitk.Image, model: Model) -> tuple[Grid, sitk.Image]:
+    """The segmenter's box, and the localiser's probabilities on the shrunken scan."""
     stage = model.card.stages[LOCALISER]
     grid, hounsfield = whole_patient(ct, stage)
-    path = track(model.probabilities(LOCALISER, hounsfield), stage)
-    if path is None:
+    probabilities = model.probabilities(LOCALISER, hounsfield)
+    if model.card.tubular:
+        probabilities *= amid_tissue(hounsfield, stage)
+        indices = track(probabilities, stage, _WORTH_A_LOOK)
+    else:
+        indices = np.argwhere(_without_fragments(probabilities) > 0.5)
+    if not len(indices):
         raise _not_found(model)
-    return grid.to_points(path.indices[:, ::-1])
+    points, margin_mm = grid.to_points(indices[:, ::-1]), np.array(_MARGIN_MM)
+    if model.card.tubular:
+        # The localiser may have seen only a part: leave room for the rest at either end.
+        unseen_mm = max(anatomy.LONGEST_MM - np.ptp(points[:, 2]) - margin_mm[2], 0)
+        margin_mm += unseen_mm * np.array(_COURSE)
+    return box_around(points, margin_mm, ct, model.card.stages[SEGMENTER]), grid.image(
+        probabilities
+    )
 
 
-def _onto_ct(membership: sitk.Image, grid: Grid) -> sitk.Image:
+def _without_fragments(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+    pieces, _ = ndimage.label(probabilities > 0.5)
+    sizes = np.bincount(pieces.ravel())
+    keep = sizes >= _FRAGMENT_SHARE * sizes[1:].max(initial=0)
+    keep[0] = True
+    return np.asarray(probabilities * keep[pieces])
+
+
+def _onto_ct(membership: sitk.Image, grid: Grid, *, tubular: bool) -> sitk.Image:
     start, stop = overlap(grid, Grid.of(membership), margin=1)
-    inside = resample(membership, grid.part(start, stop))
-    voxels = np.zeros(grid.shape, bool)
-    voxels[tuple(map(slice, start[::-1], stop[::-1]))] = sitk.GetArrayViewFromImage(inside) > 0.5
-    return grid.image(voxels)
+    part, voxels = upright(resample(membership, grid.part(start, stop)) > 0.5)
+    if tubular:  # a slice between two of the network's can come out in pieces
+        for plane in voxels:
+            if plane.any():
+                pieces, _ = ndimage.label(plane)
+                plane[:] = ndimage.binary_fill_holes(pieces == np.bincount(pieces[plane]).argmax())
+    return grid.image(mask_on(part.image(voxels), grid))

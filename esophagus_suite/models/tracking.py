@@ -1,6 +1,7 @@
 """Following a tubular organ through a network's probabilities, one region a slice."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,35 +10,35 @@ from scipy import ndimage
 from esophagus_suite.models.stage import Stage
 
 _PEAK_BLUR_MM = 1.5
-_STEP_SPREAD_MM = 2.5  # how far the organ usually moves sideways over 3 mm
-_PRESENT = 0.4  # a slice above this lengthens the organ; a run of those below ends it
+_STEP_SPREAD_MM = 3.0  # how far the organ usually moves sideways over 3 mm
+_PRESENT = 0.4
+_GUIDE_WEIGHT = 0.6
+_GAP_COST = 0.15  # of a slice without the organ, against up to 0.6 gained by one with it
 _SEEN = 0.15  # below this a slice has no outline of its own
 _REGION_RADIUS_MM = 35.0
 
 
 @dataclass(frozen=True)
-class Track:
-    """The organ's consecutive slices, its (z, y, x) index on each and the probability there."""
-
-    indices: NDArray[np.intp]
-    peaks: NDArray[np.float32]
-
-
-@dataclass(frozen=True)
 class Tube:
     membership: NDArray[np.float32]  # over 0.5 inside the organ
-    confidence: NDArray[np.float64]  # for each slice of the track, before any clean-up
+    path: NDArray[np.intp]
+    confidence: NDArray[np.float64]  # along the path, before any clean-up; 0 where bridged
 
 
-def track(probabilities: NDArray[np.float32], stage: Stage) -> Track | None:
-    """The likeliest smooth path from slice to slice, cut to where the organ is."""
+def track(
+    probabilities: NDArray[np.float32], stage: Stage, present: float = _PRESENT
+) -> NDArray[np.intp]:
+    """The (z, y, x) indices of the likeliest smooth path, cut to where it passes `present`."""
     slice_mm, *pixel_mm = stage.spacing_zyx_mm
-    smooth = ndimage.gaussian_filter(probabilities, _PEAK_BLUR_MM / np.array(pixel_mm), axes=(1, 2))
+    smooth = _blurred(probabilities, stage)
     step_variance = _STEP_SPREAD_MM**2 * slice_mm / 3
     path = _best_path(np.log(smooth + 0.02), [mm**2 / (2 * step_variance) for mm in pixel_mm])
-    peaks = smooth[tuple(path.T)]
-    extent = _best_run(peaks - _PRESENT)
-    return Track(path[extent], peaks[extent]) if extent.stop > extent.start else None
+    return path[_best_run(np.maximum(smooth[tuple(path.T)] - present, -_GAP_COST))]
+
+
+def _blurred(probabilities: NDArray[np.float32], stage: Stage) -> NDArray[np.float32]:
+    sigma = _PEAK_BLUR_MM / np.array(stage.spacing_zyx_mm[1:])
+    return np.asarray(ndimage.gaussian_filter(probabilities, sigma, axes=(1, 2)))
 
 
 def _best_path(scores: NDArray[np.float32], step_costs: list[float]) -> NDArray[np.intp]:
@@ -66,13 +67,22 @@ def _best_run(gains: NDArray[np.float32]) -> slice:
     return slice(int(sums[: stop + 1].argmin()), stop)
 
 
-def tube_along(path: Track, probabilities: NDArray[np.float32], stage: Stage) -> Tube:
-    """Keep each slice's region on the path; bridge slices on which nothing was seen."""
-    membership, confidence = np.zeros_like(probabilities), np.zeros(len(path.peaks))
+def tube_in(probabilities: NDArray[np.float32], guide: NDArray[np.float32], stage: Stage) -> Tube:
+    """Keep each slice's region on the organ's path, and bridge slices on which nothing was seen.
+
+    `guide` is the localiser's view on the same grid. It leads the path through faint stretches,
+    but neither draws an outline nor places an end.
+    """
+    path = track(np.maximum(probabilities, _GUIDE_WEIGHT * guide), stage)
+    peaks = _blurred(probabilities, stage)[tuple(path.T)]
+    extent = np.flatnonzero(peaks > _PRESENT)
+    kept = slice(extent[0], extent[-1] + 1) if extent.size else slice(0)
+    path, peaks = path[kept], peaks[kept]
+
+    membership, confidence = np.zeros_like(probabilities), np.zeros(len(path))
     rows, columns = np.ogrid[: probabilities.shape[1], : probabilities.shape[2]]
     _, row_mm, column_mm = stage.spacing_zyx_mm
-    seen = []
-    for step, ((z, y, x), peak) in enumerate(zip(path.indices, path.peaks, strict=True)):
+    for step, ((z, y, x), peak) in enumerate(zip(path, peaks, strict=True)):
         near = np.hypot((rows - y) * row_mm, (columns - x) * column_mm) < _REGION_RADIUS_MM
         plane = probabilities[z] * near
         # Against its own peak, so that a faint slice keeps its size and only loses confidence.
@@ -84,19 +94,23 @@ def tube_along(path: Track, probabilities: NDArray[np.float32], stage: Stage) ->
         rim = ndimage.binary_dilation(region, np.ones((3, 3))) & (regions == 0)
         membership[z] = np.where(region & (regions == 0), 1, relative * (region | rim))
         confidence[step] = 2 * plane[region].sum() / (plane.sum() + region.sum())
-        seen.append(z)
-    for below, above in zip(seen, seen[1:], strict=False):
+    for below, above in pairwise(np.flatnonzero(confidence)):
         if above > below + 1:
-            _bridge(membership, below, above)
-    return Tube(membership, confidence)
+            _bridge(membership, path[below : above + 1])
+    return Tube(membership, path, confidence)
 
 
-def _bridge(membership: NDArray[np.float32], below: int, above: int) -> None:
-    """Blend two slices' outlines while sliding from one's centre to the other's."""
-    move = np.subtract(*(ndimage.center_of_mass(membership[z]) for z in (above, below)))
-    for z in range(below + 1, above):
-        share = (z - below) / (above - below)
-        from_below = ndimage.shift(membership[below], share * move, order=1)
-        from_above = ndimage.shift(membership[above], (share - 1) * move, order=1)
-        blend = (1 - share) * from_below + share * from_above
+def _bridge(membership: NDArray[np.float32], path: NDArray[np.intp]) -> None:
+    """Blend the outlines at the path's two ends while sliding them along it."""
+    ends = membership[path[[0, -1], 0]]
+    centres = np.array([ndimage.center_of_mass(end) for end in ends])
+    course = ndimage.gaussian_filter1d(path[:, 1:].astype(float), 1.5, axis=0, mode="nearest")
+    shares = np.linspace([1, 0], [0, 1], len(path))
+    course += shares @ (centres - course[[0, -1]])
+    for z, place, share in zip(path[1:-1, 0], course[1:-1], shares[1:-1], strict=True):
+        moved = [
+            ndimage.shift(end, place - centre, order=1)
+            for end, centre in zip(ends, centres, strict=True)
+        ]
+        blend = np.tensordot(share, moved, axes=1)
         membership[z] = blend / max(blend.max(), 1e-6)

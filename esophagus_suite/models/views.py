@@ -3,11 +3,13 @@
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 from esophagus_suite.geometry.grid import AIR_HU, Grid, average_onto, box_slices, occupied_box
 from esophagus_suite.models.stage import Stage
 
 _TISSUE_HU = -200
+_SURROUNDINGS_MM = 140
 
 
 def whole_patient(ct: sitk.Image, stage: Stage) -> tuple[Grid, NDArray[np.float32]]:
@@ -19,6 +21,13 @@ def whole_patient(ct: sitk.Image, stage: Stage) -> tuple[Grid, NDArray[np.float3
         return grid, hounsfield
     start, stop = occupied_box(tissue)
     return grid.part(start, stop), hounsfield[box_slices(start, stop)]
+
+
+def amid_tissue(hounsfield: NDArray[np.float32], stage: Stage) -> NDArray[np.bool_]:
+    """Leaves out the couch's rails and the like, which are tubes too but have air all around."""
+    size = np.ceil(_SURROUNDINGS_MM / np.array(stage.spacing_zyx_mm[1:])).astype(int)
+    tissue = (hounsfield > _TISSUE_HU).astype(np.float32)
+    return np.asarray(ndimage.uniform_filter(tissue, size, mode="constant", axes=(1, 2)) > 0.17)
 
 
 def box_around(

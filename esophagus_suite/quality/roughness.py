@@ -8,6 +8,17 @@ from numpy.typing import NDArray
 
 from esophagus_suite.geometry.grid import Grid, cropped
 
+# One fixed scale, so that maps of different contours can be compared by eye.
+MAP_RANGE = (0.0, 0.5)
+MAP_COLOURS = (
+    (0.04, 0.04, 0.1),
+    (0.25, 0.2, 0.55),
+    (0.75, 0.22, 0.42),
+    (0.98, 0.55, 0.15),
+    (1.0, 0.98, 0.7),
+)
+DIRECTIONS = (("Coronal", "Right", "Left"), ("Sagittal", "Anterior", "Posterior"))
+
 _MARGIN = 3  # two central differences reach two pixels, and must not meet the border
 
 

@@ -20,6 +20,8 @@ class Painter:
         for share, change in (
             (0.25, self._less_fat),
             (0.25, self._bright_vessels),
+            (0.25, self._enhanced_wall),
+            (0.2, self._lung_beside),
             (0.2, self._mass_or_fluid),
             (0.35, self._filled_lumen),
             (0.04, self._feeding_tube),
@@ -40,6 +42,27 @@ class Painter:
         clear_of_organ = (1 - 4 * self._blur(self._label, 1.5)).clamp(0, 1)
         region = torch.sigmoid(4 * self._field(2, 4) + 2)
         return hounsfield + blood * clear_of_organ * region * self._rng.uniform(60, 280)
+
+    def _enhanced_wall(self, hounsfield: Tensor) -> Tensor:
+        soft_tissue = _band(self._blur(hounsfield, 1), -20, 2000, edge=30)
+        everywhere, organ = self._rng.uniform(0, 35), self._rng.uniform(-10, 30)
+        return hounsfield + soft_tissue * (everywhere + organ * self._blur(self._label, 2))
+
+    def _lung_beside(self, hounsfield: Tensor) -> Tensor:
+        """On a deep breath the lungs close in on the organ from one side or both."""
+        rows = _gaussian(self._label.shape[1], self._rng.uniform(5, 12) / self._spacing[1])
+        band = rows @ self._label.sum(dim=2, keepdim=True)
+        band = (band / band.amax(dim=1, keepdim=True).clamp(min=0.5)).roll(
+            int(self._rng.integers(3)), 1
+        )
+        region = torch.sigmoid(20 * (band + 0.25 * self._field(2, 4) - 0.65))
+        if self._rng.random() < 0.6:
+            passed = self._label.sum(dim=1, keepdim=True).cumsum(dim=2)
+            side = (passed / passed[..., -1:].clamp(min=0.1)).round()
+            region = region * (side if self._rng.random() < 0.3 else 1 - side)
+        clear = (1 - self._rng.uniform(0, 1.6) * self._blur(self._label, 2)).clamp(0, 1)
+        replaced = region * clear * self._outside * _band(hounsfield, -2000, 150, edge=30)
+        return hounsfield + replaced * (self._rng.uniform(-920, -780) - hounsfield)
 
     def _mass_or_fluid(self, hounsfield: Tensor) -> Tensor:
         region = torch.sigmoid(25 * (self._field(3, 5) - self._rng.uniform(0.2, 0.8)))

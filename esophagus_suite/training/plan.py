@@ -37,6 +37,10 @@ class Plan:
     def structure(self) -> str:
         return anatomy.ESOPHAGUS if self.is_esophagus else "+".join(self.structures)
 
+    def __post_init__(self) -> None:
+        if self.unlabelled and not self.is_esophagus:
+            raise InputError("--unlabelled works only for the esophagus")
+
     def fingerprint(self) -> str:
         """Changes with any option and any input file."""
         folders = [*self.cohorts, *self.unlabelled, *self.without_organ, *self.validation]

@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from esophagus_suite import __version__
 from esophagus_suite.errors import InputError, OrganNotFoundError
 from esophagus_suite.files.cohorts import Case, find_cases
 from esophagus_suite.files.output import atomically
 from esophagus_suite.files.scans import Scan
-from esophagus_suite.geometry.grid import along_patient_axes, is_empty
+from esophagus_suite.geometry.grid import is_empty, upright
 from esophagus_suite.metrics.overlap import dice
 from esophagus_suite.models.backends import choose_device
 from esophagus_suite.models.card import Card, read_card
 from esophagus_suite.models.model import Model, load_model
-from esophagus_suite.models.pipeline import predict
+from esophagus_suite.models.pipeline import segment
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
 from esophagus_suite.models.weights import load_network, save_network
 from esophagus_suite.progress import Progress, renamed, silent
@@ -122,7 +121,7 @@ class _Run:
 
     def _label_with(self, teacher: Model, cases: Sequence[Case], folder: Path) -> list[Prepared]:
         def label(_: Case, ct: Scan) -> labels.Labels:
-            return labels.from_teacher(predict(ct.image, teacher, mirrored_too=True))
+            return labels.from_teacher(segment(ct.image, teacher, as_teacher=True))
 
         return self._prepare(cases, label, folder)
 
@@ -178,11 +177,10 @@ class _Run:
             ct = prepared.case.read_ct()
             reference = self._contour_labels(prepared.case, ct)
             try:
-                mask = along_patient_axes(predict(ct.image, model).mask)
+                _, predicted = upright(segment(ct.image, model).contour.mask)
             except OrganNotFoundError:
                 scores.append(0.0)
             else:
-                predicted = sitk.GetArrayViewFromImage(mask) != 0
                 scores.append(round(dice(predicted & reference.known, reference.mask), 3))
             self._progress("Validating", len(scores) / len(cases))
         return {"validation_dice": scores}

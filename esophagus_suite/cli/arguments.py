@@ -1,0 +1,29 @@
+"""The input and output options that several commands share."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from esophagus_suite.contour import Contour
+from esophagus_suite.files.export import check_destination, check_name, write_contour
+from esophagus_suite.files.scans import Scan, read_ct
+
+
+def inputs(options: Namespace) -> list[Path | None]:
+    return [getattr(options, name, None) for name in ("ct", "contour", "add_to")]
+
+
+def optional_ct(options: Namespace) -> Scan | None:
+    return read_ct(options.ct, options.series) if options.ct else None
+
+
+def check_output(options: Namespace) -> None:
+    check_destination(options.output, inputs(options))
+    if options.name is not None:
+        check_name(options.name)
+
+
+def write_output(contour: Contour, ct: Scan | None, options: Namespace) -> Contour:
+    """Write the contour under the user's name for it, and return it so named."""
+    contour = contour.renamed(options.name or contour.name)
+    write_contour(contour, options.output, ct, add_to=options.add_to, write_ct=options.write_ct)
+    return contour

@@ -1,0 +1,42 @@
+"""Results as labelled lines of text, the same in the terminal, the report and Slicer."""
+
+from esophagus_suite.metrics.comparison import Comparison
+from esophagus_suite.quality.assessment import EXPERT_RANGES, Assessment
+
+DISCLAIMER = "Research software, not a medical device. Review every slice before use."
+
+
+def quality_rows(assessment: Assessment) -> dict[str, str]:
+    def figure(key: str, places: int, unit: str = "", remark: str = "") -> str:
+        if (value := getattr(assessment, key)) is None:
+            return "needs five slices"
+        text = f"{value:.{places}f}{unit}{remark}"
+        if not assessment.contour.is_esophagus:
+            return text
+        low, high = EXPERT_RANGES[key]
+        return f"{text} (experts: {low:.{places}f} to {high:.{places}f})"
+
+    status = {True: ", full length", False: ", partial", None: ""}[assessment.full_length]
+    return {
+        "Structure": assessment.contour.name,
+        "Length": figure("length_mm", 0, " mm", status),
+        "Volume": figure("volume_cc", 1, " cc"),
+        "Outline deviation": figure("outline_deviation_mm", 2, " mm"),
+        "Edge roughness": figure("edge_roughness", 3),
+        "Grid": " x ".join(f"{mm:.3g}" for mm in assessment.maps.grid.spacing) + " mm",
+    }
+
+
+def comparison_rows(result: Comparison) -> dict[str, str]:
+    def distance(mm: float | None) -> str:
+        return "none: the contour is empty" if mm is None else f"{mm:.2f} mm"
+
+    within = result.surface_dice_1mm, result.surface_dice, result.surface_dice_3mm
+    return {
+        "Dice": f"{result.dice:.3f}",
+        "HD95": distance(result.hd95_mm),
+        "Mean surface distance": distance(result.mean_surface_distance_mm),
+        "Surface Dice at 1, 2, 3 mm": ", ".join(f"{share:.3f}" for share in within),
+        "Added path length": f"{result.added_path_length_mm:.0f} mm",
+        "Volume": f"{result.volume_cc:.1f} cc (reference: {result.reference_volume_cc:.1f} cc)",
+    }
