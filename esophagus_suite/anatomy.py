@@ -60,6 +60,12 @@ def names_another_structure(name: str) -> bool:
     return _OTHER_STRUCTURE.search(name) is not None
 
 
+def as_partial(name: str) -> str:
+    """TG-263's name for part of a structure; the mark goes before any ^ qualifier."""
+    organ, caret, qualifier = name.partition("^")
+    return organ.rstrip(PARTIAL_MARK) + PARTIAL_MARK + caret + qualifier
+
+
 def roi_type(name: str) -> str:
     """DICOM's RT ROI Interpreted Type, as far as a name tells it."""
     if target := re.match(r"[cgp]tv", _folded(name)):

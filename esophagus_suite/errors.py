@@ -19,3 +19,7 @@ class AmbiguousSeriesError(InputError):
 
 class OrganNotFoundError(Exception):
     """The scan was read, but the model does not see its structure there."""
+
+
+class WorkerError(Exception):
+    """A worker process ended without an answer."""

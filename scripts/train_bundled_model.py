@@ -21,8 +21,8 @@ EXPERT_CASES = ("dicom/lctsc-s1-101", "chest/lctsc-s1-102", "chest/lctsc-s3-012"
 LICENCE = "Apache-2.0; the training data's credit must be kept"
 CREDIT = (
     "Lung CT Segmentation Challenge 2017 (Yang et al.), LIDC-IDRI (Armato et al.), "
-    "4D-Lung (Hugo et al.), NSCLC Radiogenomics (Bakr et al.) and ACRIN-FLT-Breast (Kinahan et al.), "
-    "from The Cancer Imaging Archive, CC BY 3.0; OpenKBP (Babier et al.), MIT"
+    "4D-Lung (Hugo et al.), NSCLC Radiogenomics (Bakr et al.) and ACRIN-FLT-Breast "
+    "(Kinahan et al.), from The Cancer Imaging Archive, CC BY 3.0; OpenKBP (Babier et al.), MIT"
 )
 
 

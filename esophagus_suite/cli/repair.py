@@ -10,6 +10,7 @@ from esophagus_suite.files.contours import read_contour
 from esophagus_suite.flags import Kind
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.quality.repair import ONLY_ADDING, REPAIRABLE, of_kinds, repair
+from esophagus_suite.reports.summaries import repair_rows
 
 
 def run(options: Namespace) -> int:
@@ -34,8 +35,8 @@ def run(options: Namespace) -> int:
             }
         )
     else:
-        volumes = {"Added": f"{result.added_cc:.2f} cc", "Removed": f"{result.removed_cc:.2f} cc"}
-        print_table(volumes | {"Written to": options.output}, result.contour.notes)
+        rows = repair_rows(result, assessment, assess(result.contour, ct.image if ct else None))
+        print_table(rows | {"Written to": options.output}, result.contour.notes)
         print_flags(result.mended, "Repaired")
         print_flags(left, "Left as it was")
     return 0
@@ -49,6 +50,6 @@ def _kinds(only: str | None) -> Collection[Kind]:
         return REPAIRABLE
     if unknown := names - REPAIRABLE:
         raise InputError(
-            f"cannot repair {min(unknown)!r}; --only takes all, or any of: {', '.join(sorted(REPAIRABLE))}"
+            f"cannot repair {min(unknown)!r}; --only takes all, or any of: " + ", ".join(sorted(REPAIRABLE))
         )
     return set(map(Kind, names))

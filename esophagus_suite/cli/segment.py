@@ -12,7 +12,7 @@ from esophagus_suite.models.card import model_folder
 from esophagus_suite.models.fallback import segment_with_fallback
 from esophagus_suite.models.pipeline import Segmentation
 from esophagus_suite.quality.assessment import Assessment, assess
-from esophagus_suite.reports.summaries import DISCLAIMER, quality_rows
+from esophagus_suite.reports.summaries import DISCLAIMER, model_line, quality_rows
 
 
 def run(options: Namespace) -> int:
@@ -34,8 +34,9 @@ def run(options: Namespace) -> int:
 
 
 def print_summary(result: Segmentation, assessment: Assessment, files: dict[str, object]) -> None:
-    ran = f"{result.model}, on {result.device} with {result.runtime} in {result.seconds:.1f} s"
-    print_table(quality_rows(assessment) | {"Model": ran} | files, result.contour.notes)
+    print_table(
+        quality_rows(assessment) | {"Model": model_line(result)} | files, result.contour.notes
+    )
     print_flags([*assessment.flags, *result.flags])
     print(DISCLAIMER)
 

@@ -15,7 +15,8 @@ def new_uid() -> UID:
 
 def item(**values: object) -> Dataset:
     dataset = Dataset()
-    dataset.update(values)
+    for keyword, value in values.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, RTStructureSetStorage
 
 from esophagus_suite.dicom.datasets import datasets_in, parsing
@@ -137,7 +137,7 @@ def _stack(slices: Sequence[Dataset], folder: Path) -> tuple[list[Dataset], Grid
         origin=tuple(positions[0].tolist()),
         direction=tuple(np.column_stack([across, down, normal]).ravel().tolist()),
     )
-    return [slices[index] for index in order], grid
+    return [slices[index] for index in order.tolist()], grid
 
 
 def _even_spacing(

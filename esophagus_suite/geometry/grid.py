@@ -53,7 +53,7 @@ class Grid:
 
     def part(self, start: ArrayLike, stop: ArrayLike) -> Self:
         """The voxels from `start` up to `stop`, which may lie beyond this grid."""
-        size = np.subtract(stop, start)
+        size = np.asarray(stop, int) - np.asarray(start, int)
         return replace(
             self, size=tuple(size.tolist()), origin=tuple(self.to_points(start).tolist())
         )

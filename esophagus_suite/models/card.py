@@ -28,13 +28,17 @@ class Card:
         (folder / CARD).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
 
+def bundled_models() -> list[str]:
+    return sorted(path.parent.name for path in BUNDLED.glob(f"*/{CARD}"))
+
+
 def model_folder(model: str | Path) -> Path:
     """The folder of a bundled model's name, or of a path."""
-    bundled = sorted(path.parent.name for path in BUNDLED.glob(f"*/{CARD}"))
+    bundled = bundled_models()
     folder = BUNDLED / model if model in bundled else Path(model)
     if not (folder / CARD).is_file():
         raise InputError(
-            f"{model} is not a model: give a folder that holds {CARD}, or one of: {', '.join(bundled)}"
+            f"{model} is not a model: give a folder that holds {CARD}, or one of: " + ", ".join(bundled)
         )
     return folder
 

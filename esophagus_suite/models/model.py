@@ -25,7 +25,7 @@ class Model:
     def probabilities(
         self, stage_name: str, hounsfield: NDArray[np.float32], *, as_teacher: bool = False
     ) -> NDArray[np.float32]:
-        """Run one network on a volume that is on its grid; as a teacher, also on its mirror image."""
+        """Run one network on a volume on its grid; as a teacher, on its mirror image too."""
         stage, run = self.card.stages[stage_name], self.backends[stage_name]
         padding = [(0, extra) for extra in -np.array(hounsfield.shape) % stage.size_multiple]
         channels = stage.channels(np.pad(hounsfield, padding, mode="edge"))

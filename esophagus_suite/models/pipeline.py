@@ -90,7 +90,7 @@ def segment(
         if (confidence >= _DOUBTFUL).sum() * grid.spacing[2] < _LEAST_SURE_MM:
             raise _not_found(model)
         if not anatomy.is_full_length(len(confidence) * grid.spacing[2]):
-            name += anatomy.PARTIAL_MARK
+            name = anatomy.as_partial(name)
     else:
         membership = _without_fragments(probabilities)
     mask = _onto_ct(grid.image(membership), Grid.of(ct), tubular=model.card.tubular)

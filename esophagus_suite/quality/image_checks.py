@@ -28,7 +28,7 @@ def tissue_findings(stack: Stack, ct: sitk.Image) -> list[Finding]:
 
 
 def _intrusion(stack: Stack, tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The contour's part of regions that reach well beyond it, unlike gas or contrast in the lumen."""
+    """The contour's part of regions that reach well beyond it, as the lumen's contents do not."""
     pieces = pieces_in_plane(tissue)
     sizes = np.bincount(pieces.ravel())
     foreign = np.bincount(pieces[stack.organ], minlength=len(sizes)) < 0.7 * sizes

@@ -1,5 +1,6 @@
 """Edge roughness after Yan et al.: the curvature of a contour's two silhouettes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,13 @@ class RoughnessMaps:
         area = sum(view.silhouette.sum() for view in views)
         return float(sum(view.curvature.sum() for view in views) / area)
 
+    def centre_near(self, point_mm: Sequence[float]) -> NDArray[np.float64]:
+        """The middle of the contoured slice that is nearest to a point's height."""
+        drawn = np.flatnonzero(self.coronal.silhouette.any(axis=1))
+        z = drawn[np.abs(drawn - self.grid.to_indices(point_mm)[2]).argmin()]
+        x, y = (np.flatnonzero(view.silhouette[z]).mean() for view in (self.coronal, self.sagittal))
+        return self.grid.to_points([x, y, z])
+
 
 def roughness_maps(mask: sitk.Image) -> RoughnessMaps:
     grid, voxels = cropped(mask, _MARGIN)
@@ -50,7 +58,7 @@ def roughness_maps(mask: sitk.Image) -> RoughnessMaps:
 
 
 def _view(silhouette: NDArray[np.bool_]) -> View:
-    """The absolute mean curvature of the surface whose height is the silhouette, at unit spacing."""
+    """The absolute mean curvature of the surface whose height is the silhouette, in pixels."""
     dy, dx = np.gradient(silhouette.astype(float))
     dxy, dxx = np.gradient(dx)
     dyy = np.gradient(dy, axis=0)

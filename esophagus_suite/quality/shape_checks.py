@@ -135,7 +135,7 @@ def _at_end(stack: Stack, slices: range) -> bool:
 def _departures(
     stack: Stack, values: NDArray[np.float64], limits: _Limits
 ) -> Iterator[tuple[range, NDArray[np.float64], bool]]:
-    """Where `values` leave their course: the slices, by how much, and whether those are the odd ones.
+    """Where `values` leave their course: the slices, how far, and whether they are the odd ones.
 
     Step `i` leads from drawn slice `i` to the next. A step that is undone soon after marks the
     slices between; one that is not could be the fault of either side.

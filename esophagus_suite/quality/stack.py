@@ -97,7 +97,7 @@ class Stack:
         return np.asarray(keep[pieces])
 
     def _without_stray_ends(self, organ: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """A blob beyond either end is an island: taking it for organ would invite a false bridge."""
+        """A blob beyond either end is an island: as organ, it would invite a false bridge."""
         sizes = organ.sum(axis=(1, 2))
         usual_size, parts = np.median(sizes[sizes > 0]), runs(sizes > 0)
         for end, inner in ((0, 1), (-1, -2)):

@@ -1,9 +1,16 @@
 """Results as labelled lines of text, the same in the terminal, the report and Slicer."""
 
+from esophagus_suite.flags import Level
 from esophagus_suite.metrics.comparison import Comparison
+from esophagus_suite.models.pipeline import Segmentation
 from esophagus_suite.quality.assessment import EXPERT_RANGES, Assessment
+from esophagus_suite.quality.repair import Repair
 
 DISCLAIMER = "Research software, not a medical device. Review every slice before use."
+
+
+def model_line(result: Segmentation) -> str:
+    return f"{result.model}, on {result.device} with {result.runtime} in {result.seconds:.1f} s"
 
 
 def quality_rows(assessment: Assessment) -> dict[str, str]:
@@ -24,6 +31,17 @@ def quality_rows(assessment: Assessment) -> dict[str, str]:
         "Outline deviation": figure("outline_deviation_mm", 2, " mm"),
         "Edge roughness": figure("edge_roughness", 3),
         "Grid": " x ".join(f"{mm:.3g}" for mm in assessment.maps.grid.spacing) + " mm",
+    }
+
+
+def repair_rows(result: Repair, before: Assessment, after: Assessment) -> dict[str, str]:
+    faults = [sum(flag.level == Level.FAULT for flag in each.flags) for each in (before, after)]
+    return {
+        "Added": f"{result.added_cc:.2f} cc",
+        "Removed": f"{result.removed_cc:.2f} cc",
+        "Volume": f"{before.volume_cc:.1f} cc before, {after.volume_cc:.1f} cc after",
+        "Edge roughness": f"{before.edge_roughness:.3f} before, {after.edge_roughness:.3f} after",
+        "Faults": f"{faults[0]} before, {faults[1]} after",
     }
 
 

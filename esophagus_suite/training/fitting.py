@@ -118,13 +118,13 @@ def masked_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor
     entropy = functional.binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
     predicted, wanted = torch.sigmoid(logits) * weights, labels * weights
     dice = (2 * (predicted * wanted).sum() + 1) / (predicted.sum() + wanted.sum() + 1)
-    # The organ is a few voxels in a hundred; unscaled, Dice would decide alone and be overconfident.
+    # The organ is a few voxels in a hundred; unscaled, Dice alone would decide.
     return 5 * entropy / weights.sum().clamp(min=1) + 1 - dice, dice
 
 
 def _has_bfloat16(device: str) -> bool:
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -1,0 +1,1 @@
+"""What the Slicer modules share. Nothing else in the library imports Slicer."""

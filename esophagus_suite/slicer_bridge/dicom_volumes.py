@@ -1,0 +1,142 @@
+"""Opening DICOM into the scene, and finding a volume's DICOM series again."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+from pydicom.dataset import Dataset
+
+from esophagus_suite.dicom.datasets import read_dataset, structure_sets_in
+from esophagus_suite.dicom.series import Series, read_series, referenced_series, stack_slices
+from esophagus_suite.dicom.structure_set import StructureSet
+from esophagus_suite.errors import InputError, UnknownStructureError
+from esophagus_suite.files.contours import from_structure_set
+from esophagus_suite.files.scans import Scan, check_hounsfield_units
+from esophagus_suite.geometry.grid import Grid, along_patient_axes
+from esophagus_suite.progress import Progress, silent
+from esophagus_suite.slicer_bridge import nodes
+
+# Attributes of a volume that was opened here. Saved scenes hold them, so they never change.
+_FOLDER = "EsophagusSuite.DicomFolder"
+_SERIES = "EsophagusSuite.SeriesInstanceUID"
+_FIRST_FILE = "EsophagusSuite.FirstFile"
+STRUCTURE_SET = "EsophagusSuite.StructureSet"
+
+
+@dataclass(frozen=True)
+class Opened:
+    volume: slicer.vtkMRMLScalarVolumeNode
+    segmentations: list[slicer.vtkMRMLSegmentationNode]
+    notes: list[str]
+
+
+def open_folder(folder: Path, series_uid: str | None = None, progress: Progress = silent) -> Opened:
+    """Add a folder's CT to the scene, with a segmentation for each structure set drawn on it."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    progress("Opening the CT", 0)
+    image, series = read_series(folder, series_uid)
+    check_hounsfield_units(image, str(folder))
+    volume = nodes.add_ct(image, f"{series.header.get('PatientID', '')} CT".strip())
+    volume.SetAttribute(_FOLDER, str(folder.resolve()))
+    volume.SetAttribute(_SERIES, str(series.header.SeriesInstanceUID))
+    volume.SetAttribute(_FIRST_FILE, str(Path(series.header.filename).resolve()))
+
+    opened = Opened(volume, [], [])
+    for dataset in structure_sets_in(folder):
+        path = Path(dataset.filename).resolve()
+        try:
+            if referenced_series(dataset) - {series.header.SeriesInstanceUID}:
+                raise InputError("it was drawn on another series")
+            _add_structure_set(StructureSet(path), Scan(image, series), opened, progress)
+        except InputError as error:
+            opened.notes.append(f"{path.name} was not opened: {error}.")
+        else:  # offered for adding to only while there is no choice to make
+            volume.SetAttribute(STRUCTURE_SET, str(path) if len(opened.segmentations) == 1 else "")
+    return opened
+
+
+def _add_structure_set(
+    source: StructureSet, scan: Scan, opened: Opened, progress: Progress
+) -> None:
+    label = source.dataset.get("StructureSetLabel") or "structures"
+    node, problems = nodes.add_segmentation(f"{opened.volume.GetName()} {label}", opened.volume), []
+    for index, name in enumerate(source.names):
+        progress("Opening the structures", index / len(source.names))
+        try:
+            contour = from_structure_set(source, index, scan)
+        except UnknownStructureError:
+            continue  # points and empty structures have nothing to show
+        except InputError as error:
+            problems.append(error)
+            opened.notes.append(f"{name} was not opened: {error}.")
+        else:
+            nodes.add_segment(node, contour)
+            opened.notes.extend(f"{name}: {note}" for note in contour.notes)
+    if not node.GetSegmentation().GetNumberOfSegments():
+        slicer.mrmlScene.RemoveNode(node)
+        del opened.notes[len(opened.notes) - len(problems) :]
+        raise problems[0] if problems else InputError("it has no closed contours")
+    node.GetDisplayNode().SetOpacity2DFill(0)
+    opened.segmentations.append(node)
+
+
+def _database_files(volume: slicer.vtkMRMLScalarVolumeNode) -> list[Path]:
+    uids = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+    files = [slicer.dicomDatabase.fileForInstance(uid) for uid in uids]
+    return [Path(file) for file in files] if all(files) else []
+
+
+def describe(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    """Whose scan this is, for the screen."""
+    own = volume.GetAttribute(_FIRST_FILE)
+    files = [Path(own)] if own else _database_files(volume)
+    if not files:
+        return "Not from DICOM: the patient is unknown."
+    try:
+        header = read_dataset(files[0])
+    except (InputError, OSError):
+        return "Its DICOM files cannot be read: the patient is unknown."
+    if own and header.get("SeriesInstanceUID") != volume.GetAttribute(_SERIES):
+        return "Its DICOM files have been replaced: the patient is unknown."
+    return describe_header(header)
+
+
+def describe_header(header: Dataset) -> str:
+    name = str(header.get("PatientName") or "No name").replace("^", " ").strip()
+    series = [str(header.get(key) or "") for key in ("SeriesNumber", "SeriesDescription")]
+    date = header.get("StudyDate") or ""
+    return (
+        f"{name} (ID {header.get('PatientID') or 'missing'})\n"
+        f"Series {' '.join(series).strip() or '…' + header.SeriesInstanceUID[-8:]}"
+        + (f", {date[:4]}-{date[4:6]}-{date[6:]}" if date else "")
+    )
+
+
+def scan_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[Scan, str]:
+    """The volume, with its series if it still is that series; otherwise with the reason why not.
+
+    Cropping, resampling and cloning all keep a volume's attributes, so the voxels are compared.
+    """
+    image = nodes.image_of(volume)
+    try:
+        original, series = _read_original(volume)
+    except (InputError, OSError) as error:
+        return Scan(image), str(error)
+    now, then = along_patient_axes(image), along_patient_axes(original)
+    if not Grid.of(now).matches(Grid.of(then)):
+        return Scan(image), "it was cropped, resampled or moved since it was loaded"
+    planes = zip(*map(sitk.GetArrayViewFromImage, (now, then)), strict=True)
+    if any(np.abs(ours.astype(np.float32) - theirs).max() > 1 for ours, theirs in planes):
+        return Scan(image), "its values differ from those of its DICOM files"
+    return Scan(image, series), ""
+
+
+def _read_original(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[sitk.Image, Series]:
+    if folder := volume.GetAttribute(_FOLDER):
+        return read_series(Path(folder), volume.GetAttribute(_SERIES))
+    if not (files := _database_files(volume)):
+        raise InputError("it has no DICOM files")
+    return stack_slices([read_dataset(file) for file in files])

@@ -1,0 +1,1 @@
+"""Controls that several panels use. Only this subpackage imports Qt."""

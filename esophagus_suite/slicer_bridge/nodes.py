@@ -1,0 +1,221 @@
+"""MRML nodes to and from the library's images and contours.
+
+Images are in a node's own frame, before its parent transform, since that is the frame of its
+DICOM series.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from esophagus_suite import anatomy
+from esophagus_suite.contour import Contour
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.contours import on_grid
+from esophagus_suite.files.label_images import AUTOMATIC_TAG
+from esophagus_suite.geometry.grid import Grid, box_slices, is_empty, occupied_box
+
+_FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and Slicer's RAS
+_TERMINOLOGY_TAG = "TerminologyEntry"
+_ROI_TYPE_TAG = "EsophagusSuite.RoiType"
+_SET_ASIDE = "EsophagusSuite.SetAside"
+_ROOM = 16  # voxels around a segment without a CT, for repairs
+
+
+@dataclass(frozen=True)
+class Segment:
+    node: slicer.vtkMRMLSegmentationNode
+    id: str
+
+    @property
+    def vtk_segment(self) -> slicer.vtkSegment:
+        return self.node.GetSegmentation().GetSegment(self.id)
+
+    @property
+    def exists(self) -> bool:
+        return is_in_scene(self.node) and self.vtk_segment is not None
+
+    @property
+    def drawn_on(self) -> slicer.vtkMRMLScalarVolumeNode | None:
+        return self.node.GetNodeReference(self.node.GetReferenceImageGeometryReferenceRole())
+
+    def tag(self, name: str) -> str:
+        value = vtk.reference("")
+        self.vtk_segment.GetTag(name, value)
+        return str(value)
+
+
+def is_in_scene(node: slicer.vtkMRMLNode | None) -> bool:
+    return node is not None and bool(slicer.mrmlScene.IsNodePresent(node))
+
+
+def parameter_node(module_name: str) -> slicer.vtkMRMLScriptedModuleNode:
+    """Where a module keeps what is saved with the scene."""
+    node = slicer.mrmlScene.GetSingletonNode(module_name, "vtkMRMLScriptedModuleNode")
+    if node is None:
+        node = slicer.vtkMRMLScriptedModuleNode()
+        node.SetSingletonTag(module_name)
+        node.SetModuleName(module_name)
+        node.SetName(module_name)
+        node = slicer.mrmlScene.AddNode(node)
+    return node
+
+
+def _grid(to_ras: vtk.vtkMatrix4x4, extent: Sequence[int]) -> Grid:
+    matrix = slicer.util.arrayFromVTKMatrix(to_ras)[:3] * _FLIP[:, None]
+    spacing = np.linalg.norm(matrix[:, :3], axis=0)
+    direction = matrix[:, :3] / spacing + 0.0  # adding zero turns -0.0 into 0.0
+    lattice = Grid(
+        (1, 1, 1), *(tuple(each.ravel().tolist()) for each in (spacing, matrix[:, 3], direction))
+    )
+    return lattice.part(extent[::2], np.add(extent[1::2], 1))
+
+
+def _to_ras(grid: Grid) -> vtk.vtkMatrix4x4:
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([grid.steps, grid.origin]) * _FLIP[:, None]
+    return slicer.util.vtkMatrixFromArray(matrix)
+
+
+def grid_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
+    if volume.GetImageData() is None:
+        raise InputError(f"the volume {volume.GetName()!r} is empty")
+    to_ras = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(to_ras)
+    return _grid(to_ras, volume.GetImageData().GetExtent())
+
+
+def image_of(volume: slicer.vtkMRMLScalarVolumeNode) -> sitk.Image:
+    return grid_of(volume).image(slicer.util.arrayFromVolume(volume))
+
+
+def fill_volume(volume: slicer.vtkMRMLScalarVolumeNode, image: sitk.Image) -> None:
+    volume.SetIJKToRASMatrix(_to_ras(Grid.of(image)))
+    slicer.util.updateVolumeFromArray(volume, sitk.GetArrayViewFromImage(image))
+    volume.CreateDefaultDisplayNodes()
+
+
+def add_ct(image: sitk.Image, name: str) -> slicer.vtkMRMLScalarVolumeNode:
+    scene = slicer.mrmlScene
+    volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", scene.GenerateUniqueName(name))
+    fill_volume(volume, image)
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevel(400, 40)
+    return volume
+
+
+def add_segmentation(
+    name: str, volume: slicer.vtkMRMLScalarVolumeNode | None
+) -> slicer.vtkMRMLSegmentationNode:
+    scene = slicer.mrmlScene
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(name))
+    node.CreateDefaultDisplayNodes()
+    if volume is not None:
+        node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+        node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    return node
+
+
+def add_segment(node: slicer.vtkMRMLSegmentationNode, contour: Contour) -> Segment:
+    segment = slicer.vtkSegment()
+    segment.SetName(contour.name)
+    segment.SetColor(*(part / 255 for part in contour.colour))
+    if contour.is_esophagus:
+        segment.SetTag(_TERMINOLOGY_TAG, anatomy.SLICER_TERMINOLOGY)
+    if contour.automatic:
+        segment.SetTag(AUTOMATIC_TAG, contour.made_by or "an unnamed model")
+    if contour.roi_type:
+        segment.SetTag(_ROI_TYPE_TAG, contour.roi_type)
+    segment.AddRepresentation("Binary labelmap", _labelmap(contour.mask))
+    segmentation = node.GetSegmentation()
+    segmentation.AddSegment(segment)
+    return Segment(node, segmentation.GetSegmentIdBySegment(segment))
+
+
+def _labelmap(mask: sitk.Image) -> slicer.vtkOrientedImageData:
+    """Only the occupied box, so that a structure set does not take a scan's memory for each ROI."""
+    labelmap, voxels = slicer.vtkOrientedImageData(), sitk.GetArrayViewFromImage(mask)
+    labelmap.SetImageToWorldMatrix(_to_ras(Grid.of(mask)))
+    if not is_empty(mask):
+        start, stop = occupied_box(voxels)
+        labelmap.SetExtent(np.column_stack([start, stop - 1]).ravel().tolist())
+        values = numpy_support.numpy_to_vtk(voxels[box_slices(start, stop)].ravel(), deep=True)
+        labelmap.GetPointData().SetScalars(values)
+    return labelmap
+
+
+def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Contour:
+    """The segment as it is now, on the grid of `volume` if there is one."""
+    drawn_on = segment.drawn_on
+    if volume is not None and drawn_on is not None and drawn_on is not volume:
+        raise InputError(
+            f"the segment was drawn on {drawn_on.GetName()!r}, not on {volume.GetName()!r}"
+        )
+    name, made_by = segment.vtk_segment.GetName(), segment.tag(AUTOMATIC_TAG)
+    contour = Contour(
+        _mask_of(segment, volume or segment.node),
+        name,
+        automatic=bool(made_by) or anatomy.is_marked_automatic(name),
+        made_by=made_by,
+        coded_as_esophagus=anatomy.SLICER_TYPE in segment.tag(_TERMINOLOGY_TAG),
+        colour=tuple(round(part * 255) for part in segment.vtk_segment.GetColor()),
+        roi_type=segment.tag(_ROI_TYPE_TAG),
+    )
+    if volume is not None:
+        return on_grid(contour, grid_of(volume))
+    own = Grid.of(contour.mask)
+    return on_grid(contour, own.part([-_ROOM] * 3, np.add(own.size, _ROOM)))
+
+
+def _mask_of(segment: Segment, frame: slicer.vtkMRMLTransformableNode) -> sitk.Image:
+    node, name = segment.node, segment.vtk_segment.GetName()
+    has_labelmap = node.GetSegmentation().ContainsRepresentation("Binary labelmap")
+    if not (has_labelmap or node.CreateBinaryLabelmapRepresentation()):
+        raise InputError(f"Slicer cannot turn the segment {name!r} into a labelmap")
+    labelmap = slicer.vtkOrientedImageData()
+    node.GetBinaryLabelmapRepresentation(segment.id, labelmap)
+    if labelmap.IsEmpty():
+        raise InputError(f"the segment {name!r} is empty")
+    if node.GetParentTransformNode() is not frame.GetParentTransformNode():
+        between = vtk.vtkGeneralTransform()
+        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(
+            node.GetParentTransformNode(), frame.GetParentTransformNode(), between
+        )
+        slicer.vtkOrientedImageDataResample.TransformOrientedImage(labelmap, between)
+    to_ras = vtk.vtkMatrix4x4()
+    labelmap.GetImageToWorldMatrix(to_ras)
+    grid = _grid(to_ras, labelmap.GetExtent())
+    return grid.image(
+        numpy_support.vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(grid.shape) != 0
+    )
+
+
+def show_only_segments_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
+    """Hide other volumes' contours, which would lie on the wrong patient, until theirs is shown."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        drawn_on = Segment(node, "").drawn_on
+        if drawn_on is volume and node.GetAttribute(_SET_ASIDE):
+            node.RemoveAttribute(_SET_ASIDE)
+            node.SetDisplayVisibility(True)
+        elif drawn_on not in (None, volume) and node.GetDisplayVisibility():
+            node.SetAttribute(_SET_ASIDE, "1")
+            node.SetDisplayVisibility(False)
+
+
+def jump_to(point_mm: Sequence[float], frame: slicer.vtkMRMLTransformableNode) -> None:
+    """Centre the ordinary slice views on a point given in the frame of a node."""
+    world = [0.0] * 3
+    frame.TransformPointToWorld((_FLIP * point_mm).tolist(), world)
+    centred, ordinary_views = slicer.vtkMRMLSliceNode.CenteredJumpSlice, 0
+    slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *world, centred, ordinary_views)
+
+
+def point_in(frame: slicer.vtkMRMLTransformableNode, world_ras: Sequence[float]) -> list[float]:
+    local = [0.0] * 3
+    frame.TransformPointFromWorld(world_ras, local)
+    return list(_FLIP * local)
