@@ -13,7 +13,7 @@ if (Path(__file__).parents[1] / "esophagus_suite").is_dir():
 from esophagus_suite import anatomy, sample
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.reports.summaries import DISCLAIMER
-from esophagus_suite.slicer_bridge import nodes
+from esophagus_suite.slicer_bridge import nodes, views
 from esophagus_suite.slicer_bridge.installer import ensure_packages
 from EsophagusAutoSegLib.Logic import EsophagusAutoSegLogic
 from EsophagusAutoSegLib.Widget import EsophagusAutoSegWidget
@@ -53,9 +53,7 @@ class EsophagusAutoSeg(ScriptedLoadableModule):
             fileNames=sample.CT.name,
             nodeNames="EsophagusChestCT",
             thumbnailFileName=self.resourcePath("Icons/EsophagusChestCT.png"),
-            customDownloader=lambda _: slicer.util.setSliceViewerLayers(
-                background=EsophagusAutoSegLogic.loadSample(), fit=True
-            ),
+            customDownloader=lambda _: views.show_volume(EsophagusAutoSegLogic.loadSample()),
         )
 
 

@@ -1,22 +1,17 @@
 """A volume node in, a segmentation node out. No Qt."""
 
-import json
 from dataclasses import dataclass, replace
 
-import numpy as np
 import slicer
 
 from esophagus_suite import anatomy, sample
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.flags import Flag
-from esophagus_suite.models.pipeline import doubtful_stretches
 from esophagus_suite.quality.assessment import assess
-from esophagus_suite.reports.summaries import model_line, quality_rows
+from esophagus_suite.reports.summaries import quality_rows
 from esophagus_suite.slicer_bridge import nodes
 from esophagus_suite.slicer_bridge.job import Job
-
-# An attribute of the result's node. Saved scenes hold it, so its keys never change.
-_RUN = "EsophagusSuite.Run"
+from esophagus_suite.slicer_bridge.run_records import RunRecord
 
 
 @dataclass(frozen=True)
@@ -70,13 +65,7 @@ class EsophagusAutoSegLogic:
         node = nodes.add_segmentation(f"{job.volume.GetName()} {contour.name}", job.volume)
         segment = nodes.add_segment(node, contour)
         node.CreateClosedSurfaceRepresentation()
-        run = {
-            "model": model_line(result),
-            "notes": contour.notes,
-            "centreline_mm": result.centreline_mm.round(2).tolist(),
-            "confidence": result.confidence.round(4).tolist(),
-        }
-        node.SetAttribute(_RUN, json.dumps(run))
+        RunRecord.of(result).write(node)
 
         self.setVolume(job.volume)
         self.getParameterNode().SetNodeReferenceID("Result", node.GetID())
@@ -85,9 +74,8 @@ class EsophagusAutoSegLogic:
 
     def summary(self, result: nodes.Segment) -> Summary:
         """The result's figures as it is now, and where the model was unsure when it drew it."""
-        run = json.loads(result.node.GetAttribute(_RUN))
+        run = RunRecord.read(result.node)
         check = assess(nodes.contour_of(result, self.volume), nodes.image_of(self.volume))
-        doubts = doubtful_stretches(np.array(run["centreline_mm"]), np.array(run["confidence"]))
         return Summary(
-            quality_rows(check) | {"Model": run["model"]}, [*check.flags, *doubts], run["notes"]
+            quality_rows(check) | {"Model": run.model}, [*check.flags, *run.flags], run.notes
         )

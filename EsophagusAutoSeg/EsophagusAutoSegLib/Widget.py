@@ -8,9 +8,10 @@ import slicer
 
 from esophagus_suite import anatomy
 from esophagus_suite.errors import AmbiguousSeriesError, InputError
+from esophagus_suite.flags import Flag
 from esophagus_suite.models.card import bundled_models
 from esophagus_suite.reports.summaries import DISCLAIMER
-from esophagus_suite.slicer_bridge import dicom_volumes, installer, nodes
+from esophagus_suite.slicer_bridge import dicom_volumes, installer, views
 from esophagus_suite.slicer_bridge.gui import controls
 from esophagus_suite.slicer_bridge.gui.export_dialog import export_with_dialog
 from esophagus_suite.slicer_bridge.gui.flag_table import FlagTable
@@ -85,7 +86,7 @@ class EsophagusAutoSegWidget(Panel):
     def _setupResult(self) -> None:
         self.resultBox, form = controls.section(self.layout, "Result")
         self.figures, self.notesLabel = controls.Figures(), controls.text_label()
-        self.flagTable = FlagTable(lambda flag: nodes.jump_to(flag.point_mm, self.logic.volume))
+        self.flagTable = FlagTable(self.onFlagClicked)
         self.reviewButton = controls.button(
             "Review", "Check and repair it in Esophagus QC", self.onReview
         )
@@ -94,6 +95,10 @@ class EsophagusAutoSegWidget(Panel):
         for control in (self.figures.widget, self.notesLabel, self.flagTable.table):
             form.addRow(control)
         form.addRow(controls.row(self.reviewButton, self.editButton, self.exportButton))
+
+    def enter(self) -> None:
+        views.show_volume(self.logic.volume)
+        super().enter()
 
     def showState(self) -> None:
         parameters, volume, result = (
@@ -133,12 +138,11 @@ class EsophagusAutoSegWidget(Panel):
         return list(_DEVICES)[int(self.deviceCombo.currentIndex)]
 
     def onVolumeChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        if self.userIsActing:
+        if self.userIsActing and volume is not self.logic.volume:
             self.jobBar.cancel()
             self.status.say()
             self.logic.setVolume(volume)
-            if volume:
-                self.showVolume(volume)
+            views.show_volume(volume)
             self.refresh()
 
     def onOpen(self) -> None:
@@ -184,9 +188,14 @@ class EsophagusAutoSegWidget(Panel):
         self.logic.finish(job, self.nameEdit.text, (colour.red(), colour.green(), colour.blue()))
         if earlier:
             earlier.node.SetDisplayVisibility(False)
+        views.show_volume(job.volume)
         view = slicer.app.layoutManager().threeDWidget(0)
         if view:
             view.threeDView().resetFocalPoint()
+
+    def onFlagClicked(self, flag: Flag) -> None:
+        views.show_volume(self.logic.volume)
+        views.jump_to(flag.point_mm, self.logic.volume)
 
     def onReview(self) -> None:
         slicer.util.selectModule("EsophagusQC")

@@ -9,13 +9,15 @@ import slicer
 
 from esophagus_suite import anatomy
 from esophagus_suite.errors import InputError
+from esophagus_suite.files.label_images import AUTOMATIC_TAG
 from esophagus_suite.files.scans import check_hounsfield_units
 from esophagus_suite.flags import Flag
 from esophagus_suite.metrics.comparison import Comparison, compare
 from esophagus_suite.quality.assessment import Assessment, assess
 from esophagus_suite.quality.repair import Repair, repair
-from esophagus_suite.slicer_bridge import nodes
+from esophagus_suite.slicer_bridge import nodes, views
 from esophagus_suite.slicer_bridge.job import Job
+from esophagus_suite.slicer_bridge.run_records import RunRecord
 
 _REPAIRED_COLOUR, _OTHER_REPAIRED_COLOUR = (0, 200, 255), (120, 230, 60)
 
@@ -75,6 +77,11 @@ class EsophagusQCLogic:
         ct = self._currentCt()
         return assess(nodes.contour_of(self._chosen(), self.volume), ct, self._modelMask)
 
+    def modelDoubts(self) -> list[Flag]:
+        """Where a model that drew this segment was unsure, which a smooth outline does not show."""
+        segment = self._chosen()
+        return RunRecord.read(segment.node).flags if segment.tag(AUTOMATIC_TAG) else []
+
     def useModelResult(self, job: Job) -> None:
         """Check against the model from now on, for as long as the CT is the same."""
         mask = job.result().contour.mask
@@ -97,6 +104,7 @@ class EsophagusQCLogic:
             f"{original.node.GetName()} repaired", volume or original.drawn_on
         )
         node.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
+        RunRecord.read(original.node).write(node)
         self.setSegment(nodes.add_segment(node, replace(result.contour, colour=colour)))
         self.setVolume(volume)
         node.CreateClosedSurfaceRepresentation()
@@ -122,10 +130,11 @@ class EsophagusQCLogic:
         write_report(self.assess(), path, self._currentCt())
 
     def jumpTo(self, pointMm: Sequence[float]) -> None:
-        nodes.jump_to(pointMm, self.frame)
+        views.show_volume(self.volume)
+        views.jump_to(pointMm, self.frame)
 
     def jumpFromMap(self, assessment: Assessment, worldRas: Sequence[float]) -> None:
-        self.jumpTo(assessment.maps.centre_near(nodes.point_in(self.frame, worldRas)).tolist())
+        self.jumpTo(assessment.maps.centre_near(views.point_in(self.frame, worldRas)).tolist())
 
     def _chosen(self) -> nodes.Segment:
         if (segment := self.segment) is None:

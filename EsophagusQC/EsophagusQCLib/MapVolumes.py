@@ -46,7 +46,10 @@ class MapVolumes:
             nodes.fill_volume(volume, image)
             return volume
 
-        volume = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+        volume = slicer.vtkMRMLScalarVolumeNode()
+        volume.SetName(name)
+        volume.SetHideFromEditors(True)  # or it would be offered as a CT
+        slicer.mrmlScene.AddNode(volume)
         nodes.fill_volume(volume, image)
         display = volume.GetDisplayNode()
         display.SetAndObserveColorNodeID(self._colourTable().GetID())

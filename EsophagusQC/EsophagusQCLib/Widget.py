@@ -7,10 +7,11 @@ import qt
 import slicer
 
 from esophagus_suite.errors import InputError
+from esophagus_suite.flags import Flag
 from esophagus_suite.quality.assessment import Assessment
 from esophagus_suite.quality.repair import ONLY_ADDING
 from esophagus_suite.reports.summaries import comparison_rows, quality_rows, repair_rows
-from esophagus_suite.slicer_bridge import dicom_volumes, installer, nodes
+from esophagus_suite.slicer_bridge import dicom_volumes, installer, nodes, views
 from esophagus_suite.slicer_bridge.gui import controls
 from esophagus_suite.slicer_bridge.gui.export_dialog import export_with_dialog
 from esophagus_suite.slicer_bridge.gui.flag_table import FlagTable
@@ -25,6 +26,8 @@ def _segmentSelector(tip: str) -> slicer.qMRMLSegmentSelectorWidget:
     selector = slicer.qMRMLSegmentSelectorWidget()
     selector.noneEnabled = True
     selector.toolTip = tip
+    # Its own menu would delete a segmentation without asking.
+    slicer.util.findChild(selector, "MRMLNodeComboBox_Segmentation").removeEnabled = False
     selector.setMRMLScene(slicer.mrmlScene)
     return selector
 
@@ -69,12 +72,14 @@ class EsophagusQCWidget(Panel):
             "Edge roughness rises on thin organs and thick slices, so compare like grids only.\n"
             "Outline deviation is how far slices depart from a curve through their neighbours."
         )
+        self.problem = controls.Status()  # lasts only as long as its cause
         self.mapsBox = qt.QCheckBox("Show the roughness maps")
         self.mapsBox.checked = True
         self.mapsBox.toolTip = "Click a map to go to that slice"
         form.addRow(self.segmentSelector)
         form.addRow("CT:", self.volumeSelector)
         form.addRow("Patient:", self.patientLabel)
+        form.addRow(self.problem.label)
         form.addRow(self.figures.widget)
         form.addRow(self.mapsBox)
         self.segmentSelector.connect("currentNodeChanged(vtkMRMLNode*)", self.onSegmentationChosen)
@@ -124,11 +129,18 @@ class EsophagusQCWidget(Panel):
     def enter(self) -> None:
         if self.mapsBox.checked and self.logic.segment:
             self.mapLayout.open()
+        views.show_volume(self.logic.volume)
         super().enter()
 
     def exit(self) -> None:
         """While the maps are on screen they follow edits, also from Segment Editor."""
         self.inUse = self.mapLayout.isOpen
+
+    def refresh(self) -> None:
+        volume = self.logic.volume
+        if not self.parent.isEntered and volume and not views.is_shown(volume):
+            self.mapLayout.close()  # the maps would stand beside another CT
+        super().refresh()
 
     def cleanup(self) -> None:
         super().cleanup()
@@ -138,10 +150,7 @@ class EsophagusQCWidget(Panel):
         self.jobBar.cancel()
         self.status.say()
         self.repairFigures.show({})
-        shown = self.logic.volume
         self.logic.setSegment(segment)
-        if self.logic.volume not in (None, shown):
-            self.showVolume(self.logic.volume)
         self.enter()
 
     def showState(self) -> None:
@@ -155,8 +164,9 @@ class EsophagusQCWidget(Panel):
 
         self.assessment = None
         self.comparisonFigures.show({})
+        self.problem.say()
         if segment:
-            with self.status.reporting():
+            with self.problem.reporting():
                 self.assessment = self.logic.assess()
                 self._showComparison()
         self._showAssessment(self.assessment)
@@ -189,13 +199,15 @@ class EsophagusQCWidget(Panel):
             self.mapVolumes.clear()
         else:
             self.figures.show(quality_rows(assessment))
-            ticked = self.flagTable.ticks()
+            flags, ticked = [*assessment.flags, *self.logic.modelDoubts()], self.flagTable.ticks()
             repairable = [each.flag for each in assessment.findings if each.repairable]
             self.flagTable.show(
-                assessment.flags,
+                flags,
                 {flag: ticked.get(flag, flag.kind in ONLY_ADDING) for flag in repairable},
             )
-            self.verdictLabel.text = "\n".join([_verdict(assessment), *assessment.contour.notes])
+            self.verdictLabel.text = "\n".join(
+                [_verdict(assessment, flags), *assessment.contour.notes]
+            )
             self.mapVolumes.update(assessment.maps, self.logic.frame)
         self.repairButton.enabled = bool(self.flagTable.ticks())
         self.mapLayout.show(self.mapVolumes)
@@ -212,25 +224,25 @@ class EsophagusQCWidget(Panel):
         self.refreshSoon()
 
     def onSegmentationChosen(self, node: slicer.vtkMRMLSegmentationNode | None) -> None:
-        if self.userIsActing:
+        current = self.logic.getParameterNode().GetNodeReference("Segmentation")
+        if self.userIsActing and node is not current:
             self.review(self.logic.likeliestSegment(node) if node else None)
 
     def onSegmentChosen(self, _: str) -> None:
         chosen, current = _chosenIn(self.segmentSelector), self.logic.segment
         # A new segmentation signals a segment too, but `onSegmentationChosen` decides then.
-        if (
-            self.userIsActing
-            and chosen
-            and chosen != current
-            and (not current or chosen.node is current.node)
-        ):
+        sameNode = chosen and chosen.node is self.logic.getParameterNode().GetNodeReference(
+            "Segmentation"
+        )
+        if self.userIsActing and self.parent.isEntered and sameNode and chosen != current:
             self.review(chosen)
 
     def onVolumeChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        if self.userIsActing:
+        if self.userIsActing and volume is not self.logic.volume:
             self.jobBar.cancel()
             self.status.say()
             self.logic.setVolume(volume)
+            views.show_volume(volume)
             self.refreshSoon()
 
     def onMapsToggled(self, shown: bool) -> None:
@@ -284,9 +296,9 @@ class EsophagusQCWidget(Panel):
             export_with_dialog(segment, self.logic.volume, self.status)
 
 
-def _verdict(assessment: Assessment) -> str:
+def _verdict(assessment: Assessment, flags: Sequence[Flag]) -> str:
     if not assessment.contour.is_esophagus:
         return "Only an esophagus is checked for faults."
-    if not assessment.flags:
+    if not flags:
         return "No flags. A smooth contour can still be in the wrong place."
-    return "Gaps and holes are ticked. Any other repair may remove volume."
+    return "Click a flag to see it. Gaps and holes are ticked; any other repair may remove volume."

@@ -50,6 +50,7 @@ def _kinds(only: str | None) -> Collection[Kind]:
         return REPAIRABLE
     if unknown := names - REPAIRABLE:
         raise InputError(
-            f"cannot repair {min(unknown)!r}; --only takes all, or any of: " + ", ".join(sorted(REPAIRABLE))
+            f"cannot repair {min(unknown)!r}; --only takes all, or any of: "
+            + ", ".join(sorted(REPAIRABLE))
         )
     return set(map(Kind, names))

@@ -38,7 +38,8 @@ def model_folder(model: str | Path) -> Path:
     folder = BUNDLED / model if model in bundled else Path(model)
     if not (folder / CARD).is_file():
         raise InputError(
-            f"{model} is not a model: give a folder that holds {CARD}, or one of: " + ", ".join(bundled)
+            f"{model} is not a model: give a folder that holds {CARD}, or one of: "
+            + ", ".join(bundled)
         )
     return folder
 

@@ -20,7 +20,6 @@ from esophagus_suite.slicer_bridge import nodes
 
 # Attributes of a volume that was opened here. Saved scenes hold them, so they never change.
 _FOLDER = "EsophagusSuite.DicomFolder"
-_SERIES = "EsophagusSuite.SeriesInstanceUID"
 _FIRST_FILE = "EsophagusSuite.FirstFile"
 STRUCTURE_SET = "EsophagusSuite.StructureSet"
 
@@ -41,7 +40,7 @@ def open_folder(folder: Path, series_uid: str | None = None, progress: Progress 
     check_hounsfield_units(image, str(folder))
     volume = nodes.add_ct(image, f"{series.header.get('PatientID', '')} CT".strip())
     volume.SetAttribute(_FOLDER, str(folder.resolve()))
-    volume.SetAttribute(_SERIES, str(series.header.SeriesInstanceUID))
+    volume.SetAttribute(nodes.SERIES, str(series.header.SeriesInstanceUID))
     volume.SetAttribute(_FIRST_FILE, str(Path(series.header.filename).resolve()))
 
     opened = Opened(volume, [], [])
@@ -99,7 +98,7 @@ def describe(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
         header = read_dataset(files[0])
     except (InputError, OSError):
         return "Its DICOM files cannot be read: the patient is unknown."
-    if own and header.get("SeriesInstanceUID") != volume.GetAttribute(_SERIES):
+    if own and header.get("SeriesInstanceUID") != volume.GetAttribute(nodes.SERIES):
         return "Its DICOM files have been replaced: the patient is unknown."
     return describe_header(header)
 
@@ -136,7 +135,7 @@ def scan_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[Scan, str]:
 
 def _read_original(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[sitk.Image, Series]:
     if folder := volume.GetAttribute(_FOLDER):
-        return read_series(Path(folder), volume.GetAttribute(_SERIES))
+        return read_series(Path(folder), volume.GetAttribute(nodes.SERIES))
     if not (files := _database_files(volume)):
         raise InputError("it has no DICOM files")
     return stack_slices([read_dataset(file) for file in files])

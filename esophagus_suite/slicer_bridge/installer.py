@@ -29,7 +29,9 @@ def ensure_packages(packages: list[str] = PACKAGES) -> None:
             "".join(f"{name}=={version}\n" for name, version in installed.items()), encoding="utf-8"
         )
         try:
-            slicer.packaging.pip_ensure(packages, constraints=constraints, requester=PRODUCT)
+            slicer.packaging.pip_ensure(
+                packages, constraints=constraints, requester=PRODUCT, skip_in_testing=False
+            )
         except (RuntimeError, OSError, CalledProcessError) as error:
             raise InputError(
                 f"{', '.join(packages)} are needed and were not installed ({error}). "

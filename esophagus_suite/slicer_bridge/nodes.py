@@ -20,10 +20,10 @@ from esophagus_suite.files.contours import on_grid
 from esophagus_suite.files.label_images import AUTOMATIC_TAG
 from esophagus_suite.geometry.grid import Grid, box_slices, is_empty, occupied_box
 
-_FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and Slicer's RAS
+RAS_FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and Slicer's RAS
+SERIES = "EsophagusSuite.Series"  # an attribute that saved scenes hold
 _TERMINOLOGY_TAG = "TerminologyEntry"
 _ROI_TYPE_TAG = "EsophagusSuite.RoiType"
-_SET_ASIDE = "EsophagusSuite.SetAside"
 _ROOM = 16  # voxels around a segment without a CT, for repairs
 
 
@@ -67,7 +67,7 @@ def parameter_node(module_name: str) -> slicer.vtkMRMLScriptedModuleNode:
 
 
 def _grid(to_ras: vtk.vtkMatrix4x4, extent: Sequence[int]) -> Grid:
-    matrix = slicer.util.arrayFromVTKMatrix(to_ras)[:3] * _FLIP[:, None]
+    matrix = slicer.util.arrayFromVTKMatrix(to_ras)[:3] * RAS_FLIP[:, None]
     spacing = np.linalg.norm(matrix[:, :3], axis=0)
     direction = matrix[:, :3] / spacing + 0.0  # adding zero turns -0.0 into 0.0
     lattice = Grid(
@@ -78,7 +78,7 @@ def _grid(to_ras: vtk.vtkMatrix4x4, extent: Sequence[int]) -> Grid:
 
 def _to_ras(grid: Grid) -> vtk.vtkMatrix4x4:
     matrix = np.eye(4)
-    matrix[:3] = np.column_stack([grid.steps, grid.origin]) * _FLIP[:, None]
+    matrix[:3] = np.column_stack([grid.steps, grid.origin]) * RAS_FLIP[:, None]
     return slicer.util.vtkMatrixFromArray(matrix)
 
 
@@ -109,6 +109,11 @@ def add_ct(image: sitk.Image, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     return volume
 
 
+def _series_key(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
+    from_browser = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+    return volume.GetAttribute(SERIES) or min(from_browser, default="")
+
+
 def add_segmentation(
     name: str, volume: slicer.vtkMRMLScalarVolumeNode | None
 ) -> slicer.vtkMRMLSegmentationNode:
@@ -118,6 +123,7 @@ def add_segmentation(
     if volume is not None:
         node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
         node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+        node.SetAttribute(SERIES, _series_key(volume))
     return node
 
 
@@ -156,6 +162,9 @@ def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) 
         raise InputError(
             f"the segment was drawn on {drawn_on.GetName()!r}, not on {volume.GetName()!r}"
         )
+    series = segment.node.GetAttribute(SERIES)
+    if volume is not None and drawn_on is None and series and series != _series_key(volume):
+        raise InputError(f"the segment was drawn on another series than {volume.GetName()!r}")
     name, made_by = segment.vtk_segment.GetName(), segment.tag(AUTOMATIC_TAG)
     contour = Contour(
         _mask_of(segment, volume or segment.node),
@@ -193,29 +202,3 @@ def _mask_of(segment: Segment, frame: slicer.vtkMRMLTransformableNode) -> sitk.I
     return grid.image(
         numpy_support.vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(grid.shape) != 0
     )
-
-
-def show_only_segments_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-    """Hide other volumes' contours, which would lie on the wrong patient, until theirs is shown."""
-    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        drawn_on = Segment(node, "").drawn_on
-        if drawn_on is volume and node.GetAttribute(_SET_ASIDE):
-            node.RemoveAttribute(_SET_ASIDE)
-            node.SetDisplayVisibility(True)
-        elif drawn_on not in (None, volume) and node.GetDisplayVisibility():
-            node.SetAttribute(_SET_ASIDE, "1")
-            node.SetDisplayVisibility(False)
-
-
-def jump_to(point_mm: Sequence[float], frame: slicer.vtkMRMLTransformableNode) -> None:
-    """Centre the ordinary slice views on a point given in the frame of a node."""
-    world = [0.0] * 3
-    frame.TransformPointToWorld((_FLIP * point_mm).tolist(), world)
-    centred, ordinary_views = slicer.vtkMRMLSliceNode.CenteredJumpSlice, 0
-    slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *world, centred, ordinary_views)
-
-
-def point_in(frame: slicer.vtkMRMLTransformableNode, world_ras: Sequence[float]) -> list[float]:
-    local = [0.0] * 3
-    frame.TransformPointFromWorld(world_ras, local)
-    return list(_FLIP * local)

@@ -73,7 +73,11 @@ def _sample(example: Example, indices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     start = indices.flatten(0, 2).amin(0).floor().long().clamp(torch.zeros_like(shape), shape - 1)
     stop = (indices.flatten(0, 2).amax(0).ceil().long() + 1).clamp(start + 1, shape)
     box = tuple(map(slice, start.tolist(), stop.tolist()))
-    layers: list[NDArray[np.generic]] = [example.hounsfield[box], example.label[box], example.known[box]]
+    layers: list[NDArray[np.generic]] = [
+        example.hounsfield[box],
+        example.label[box],
+        example.known[box],
+    ]
     source = torch.from_numpy(np.stack(layers, dtype=np.float32))
     unit = ((indices - start + 0.5) * (2 / (stop - start)) - 1).flip(-1)
     hounsfield, label, known = functional.grid_sample(

@@ -5,10 +5,11 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
+from esophagus_suite.slicer_bridge import views
 from esophagus_suite.slicer_bridge.gui.controls import Status
 from esophagus_suite.slicer_bridge.gui.job_bar import JobBar
 from esophagus_suite.slicer_bridge.job import Job
-from esophagus_suite.slicer_bridge.nodes import Segment, show_only_segments_of
+from esophagus_suite.slicer_bridge.nodes import Segment
 
 
 class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -16,8 +17,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def __init__(self, parent: slicer.qMRMLWidget | None = None) -> None:
         VTKObservationMixin.__init__(self)
-        self._showing = False
-        self.inUse = False
+        self._showing = self._sceneIsBusy = self._nodeIsLeaving = self.inUse = False
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
     def setup(self) -> None:
@@ -30,8 +30,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._refreshTimer.connect("timeout()", self.refresh)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.EndBatchProcessEvent, self.refreshSoon)
-        self.addObserver(scene, scene.NodeRemovedEvent, self.refreshSoon)
+        first, last = 100.0, -100.0  # priorities that enclose the selectors' own observers
+        self.addObserver(scene, scene.StartBatchProcessEvent, self._onSceneBusy, priority=first)
+        self.addObserver(scene, scene.EndBatchProcessEvent, self._onSceneReady, priority=last)
+        self.addObserver(
+            scene, scene.NodeAboutToBeRemovedEvent, self._onNodeLeaving, priority=first
+        )
+        self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeGone, priority=last)
 
     def cleanup(self) -> None:
         self.removeObservers()
@@ -47,8 +52,11 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     @property
     def userIsActing(self) -> bool:
-        """Selectors also signal while they are filled, and while a scene loads or closes."""
-        return not (self._showing or slicer.mrmlScene.IsBatchProcessing())
+        """Selectors also signal when filled, when a scene loads, and when their node is deleted.
+
+        They then move to a neighbouring node, which may be another patient's.
+        """
+        return not (self._showing or self._sceneIsBusy or self._nodeIsLeaving)
 
     def refresh(self) -> None:
         if self.userIsActing:
@@ -58,7 +66,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             finally:
                 self._showing = False
 
-    def refreshSoon(self, caller: object = None, event: str = "") -> None:
+    def refreshSoon(self) -> None:
         """Once for a burst of events, such as a brush stroke's."""
         if self.inUse and not self._showing:
             self._refreshTimer.start()
@@ -69,17 +77,33 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def onJobDone(self, job: Job) -> None:
         raise NotImplementedError
 
-    def showVolume(self, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-        slicer.util.setSliceViewerLayers(background=volume, fit=True)
-        show_only_segments_of(volume)
-
     def editSegment(self, segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        views.show_volume(volume)
         slicer.util.selectModule("SegmentEditor")
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        # Planning structures overlap; by default a brush would erase all that it crosses.
+        editor.mrmlSegmentEditorNode().SetOverwriteMode(
+            slicer.vtkMRMLSegmentEditorNode.OverwriteNone
+        )
         editor.setSegmentationNode(segment.node)
         editor.setSourceVolumeNode(volume)
         editor.setCurrentSegmentID(segment.id)
+        self.refreshSoon()
 
     def _onSceneClosing(self, caller: object, event: str) -> None:
         self.jobBar.cancel()
         self.status.say()
+
+    def _onSceneBusy(self, caller: object, event: str) -> None:
+        self._sceneIsBusy = True
+
+    def _onSceneReady(self, caller: object, event: str) -> None:
+        self._sceneIsBusy = False
+        self.refreshSoon()
+
+    def _onNodeLeaving(self, caller: object, event: str) -> None:
+        self._nodeIsLeaving = True
+
+    def _onNodeGone(self, caller: object, event: str) -> None:
+        self._nodeIsLeaving = False
+        self.refreshSoon()

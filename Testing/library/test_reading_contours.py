@@ -1,0 +1,190 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from generated import SMALL, box, contour, noise_ct, voxels_of, write_dicom_ct, write_structure_set
+
+from esophagus_suite import anatomy
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.contours import read_contour
+from esophagus_suite.files.export import write_contour
+from esophagus_suite.files.scans import read_ct
+from esophagus_suite.quality.assessment import assess
+
+OUTER, INNER = box(1.5, 11.5, 1.5, 11.5, 2), box(4.5, 6.5, 4.5, 6.5, 2)
+
+
+@pytest.fixture
+def read(scan, tmp_path):
+    def read_polygons(polygons, **options):
+        rois = {"Heart": [box(0, 3, 0, 3, 1)], "Empty": [], "Ösophagus": polygons}
+        return read_contour(write_structure_set(tmp_path / "rs", scan, rois, **options), scan)
+
+    return read_polygons
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ESOPHAGUS",
+        "Oesophagus",
+        "Œsophage",
+        "Esófago",
+        "Ösophagus",
+        "Slokdarm",
+        "ESO",
+        " Esophagus~",
+        "Esophagus^AI",
+        "Speiseröhre",
+        "Пищевод",
+    ],
+)
+def test_the_organ_is_known_by_its_names(name):
+    assert anatomy.find_structure(["Heart", name, "Esophagus_PRV"], None) == 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Esophagus_PRV",
+        "Esophagus_NAdj",
+        "GTV_Esophagus",
+        "Eso+5mm",
+        "z_Esophagus",
+        "optEsophagus",
+        "Mesorectum",
+    ],
+)
+def test_a_derived_structure_is_not_the_organ(name):
+    with pytest.raises(InputError, match="no esophagus; the structures are"):
+        anatomy.find_structure([name], None)
+
+
+def test_two_candidates_need_a_choice():
+    with pytest.raises(InputError, match="several structures match"):
+        anatomy.find_structure(["Esophagus", "Oesophagus"], None)
+    assert anatomy.find_structure(["Esophagus", "Oesophagus"], "oesophagus") == 1
+
+
+@pytest.mark.parametrize(
+    ("polygons", "kind", "pixels"),
+    [
+        ([OUTER], "CLOSED_PLANAR", 100),
+        ([INNER, OUTER], "CLOSED_PLANAR", 96),
+        ([OUTER, INNER], "CLOSEDPLANAR_XOR", 96),
+        ([[*OUTER, OUTER[0], INNER[0], *INNER[::-1]]], "CLOSED_PLANAR", 96),
+        ([OUTER, OUTER], "CLOSED_PLANAR", 100),
+        ([OUTER, box(9.5, 13.5, 1.5, 3.5, 2)], "CLOSED_PLANAR", 104),
+        ([OUTER, box(9.5, 13.5, 1.5, 3.5, 2)], "CLOSEDPLANAR_XOR", 100),
+        ([OUTER, [(15, 15, 2)], [(15, 15, 2), (18, 18, 2)]], "CLOSED_PLANAR", 100),
+        ([box(1.5, 11.5, 1.5, 11.5, 2.2), box(0, 20, 0, 15, 1.6)], "CLOSED_PLANAR", 100),
+    ],
+    ids=[
+        "plain",
+        "nested",
+        "xor",
+        "keyhole",
+        "twice",
+        "overlap",
+        "xor overlap",
+        "points",
+        "off plane",
+    ],
+)
+def test_polygons_fill_the_right_pixels(read, polygons, kind, pixels):
+    found = read(polygons, kind=kind)
+    assert voxels_of(found)[2].sum() == voxels_of(found).sum() == pixels
+    assert voxels_of(found)[2, 2, 2]
+    assert (found.name, found.roi_type, found.notes) == ("Ösophagus", "AVOIDANCE", ())
+
+
+def test_what_lies_beyond_the_ct_is_noted(read):
+    found = read([box(-5.5, 1.5, 1.5, 3.5, 2), box(1, 5, 1, 5, 20)])
+    assert voxels_of(found).sum() == 4
+    assert "outside the CT" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("polygons", "message"),
+    [
+        ([], "no closed contours"),
+        ([box(1, 5, 1, 5, 50)], "lies outside the CT"),
+        ([[(1, 1, 1), (9, 1, 4), (5, 9, 6)]], "planes of the slices"),
+    ],
+)
+def test_unusable_structures_are_refused(read, polygons, message):
+    with pytest.raises(InputError, match=message):
+        read(polygons)
+
+
+def test_another_cts_structure_set_is_refused(scan, tmp_path):
+    write_dicom_ct(noise_ct(), tmp_path / "other")
+    with pytest.raises(InputError, match="belongs to another CT"):
+        read_contour(
+            write_structure_set(tmp_path / "rs", scan, {"Eso": [OUTER]}),
+            read_ct(tmp_path / "other"),
+        )
+
+
+def test_a_structure_set_cut_anywhere_is_refused(scan, tmp_path):
+    path = write_structure_set(tmp_path / "rs.dcm", scan, {"Eso": [OUTER, box(1, 5, 1, 5, 3)]})
+    whole = path.read_bytes()
+    for length in range(0, len(whole), 2):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="truncated"):
+            read_contour(path, scan)
+
+
+def test_without_its_ct_a_structure_set_keeps_its_volume(scan, tmp_path):
+    path = write_structure_set(
+        tmp_path / "rs", scan, {"Eso": [box(2, 12, 2, 12, z) for z in (1, 2, 3, 5)]}
+    )
+    check = assess(read_contour(path))
+    assert (check.volume_cc, check.length_mm) == pytest.approx((10 * 15 * 3 * 4 / 1000, 15))
+
+
+@pytest.mark.parametrize(
+    ("stem", "name"),
+    [
+        ("mask", "Esophagus"),
+        ("case7_esophagus", "Esophagus"),
+        ("Heart", "Heart"),
+        ("Esophagus_PRV", "Esophagus_PRV"),
+    ],
+)
+def test_one_label_is_an_esophagus_unless_its_name_says_otherwise(tmp_path, stem, name):
+    sitk.WriteImage(sitk.Cast(noise_ct() > 0, sitk.sitkFloat32) * 255, tmp_path / f"{stem}.nii.gz")
+    found = read_contour(tmp_path / f"{stem}.nii.gz")
+    assert found.name == name
+    assert np.array_equal(voxels_of(found), voxels_of(noise_ct()) > 0)
+
+
+def test_several_labels_need_a_number_and_a_ct_is_no_mask(tmp_path):
+    sitk.WriteImage((noise_ct() > 0) + (noise_ct() > 500), tmp_path / "labels.nrrd")
+    with pytest.raises(InputError, match="one of: 1, 2"):
+        read_contour(tmp_path / "labels.nrrd")
+    assert np.array_equal(
+        voxels_of(read_contour(tmp_path / "labels.nrrd", structure="2")),
+        voxels_of(noise_ct()) > 500,
+    )
+    sitk.WriteImage(noise_ct(), tmp_path / "ct.nrrd")
+    with pytest.raises(InputError, match="not a label image"):
+        read_contour(tmp_path / "ct.nrrd")
+
+
+def test_a_mask_in_another_axis_order_lands_on_the_cts_grid(scan, tmp_path):
+    mask = noise_ct() > 0
+    sitk.WriteImage(sitk.DICOMOrient(mask, "SAR"), tmp_path / "mask.nii")
+    found = read_contour(tmp_path / "mask.nii", scan)
+    assert np.array_equal(voxels_of(found), voxels_of(mask))
+    assert not found.notes
+
+
+@pytest.mark.parametrize("name", ["m.nii", "M.NII.GZ", "m.nrrd", "m.seg.nrrd", "m.dcm"])
+def test_every_format_keeps_the_voxels_and_that_a_model_drew_them(scan, tmp_path, name):
+    voxels = voxels_of(noise_ct()) > 600
+    drawn = contour(voxels, SMALL)
+    write_contour(type(drawn)(drawn.mask, automatic=True, made_by="a model"), tmp_path / name, scan)
+    found = read_contour(tmp_path / name, scan)
+    assert np.array_equal(voxels_of(found), voxels)
+    assert found.automatic
+    assert found.is_esophagus

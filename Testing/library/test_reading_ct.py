@@ -1,0 +1,135 @@
+import shutil
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from generated import SMALL, box, noise_ct, voxels_of, write_dicom_ct, write_structure_set
+from pydicom.uid import RLELossless
+
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.scans import read_ct
+from esophagus_suite.geometry.grid import Grid
+
+
+def is_the_ct(scan):
+    return scan.grid.matches(SMALL) and np.array_equal(voxels_of(scan.image), voxels_of(noise_ct()))
+
+
+def edit(path, change):
+    data = pydicom.dcmread(path)
+    change(data)
+    data.save_as(path)
+
+
+def test_an_untidy_export_reads_like_a_clean_one(tmp_path):
+    folder = tmp_path / "Pätient 1"
+    paths = write_dicom_ct(noise_ct(), folder / "a/b", RescaleSlope=0.5, RescaleIntercept=-1000)
+    write_dicom_ct(
+        noise_ct()[:, :, :1], folder / "scout", ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"]
+    )
+    write_dicom_ct(noise_ct(), folder / "mip", ImageType=["DERIVED", "SECONDARY", "AXIAL", "MIP"])
+    (folder / "notes.txt").write_text("not DICOM")
+    (folder / "._1.dcm").write_bytes(b"macOS")
+    shutil.copy(paths[0], folder / "copy.dcm")
+    paths[1].rename(folder / "IM0001")
+    paths[2].write_bytes(paths[2].read_bytes()[132:])
+    edit(paths[3], lambda data: data.compress(RLELossless, generate_instance_uid=False))
+    assert is_the_ct(read_ct(folder))
+
+
+def test_several_series_need_a_choice_or_a_structure_set(scan, tmp_path):
+    write_dicom_ct(noise_ct() + 5, tmp_path / "phase")
+    uid = scan.series.header.SeriesInstanceUID
+    with pytest.raises(InputError, match=f"2 CT series; choose with --series: .*{uid}"):
+        read_ct(tmp_path)
+    with pytest.raises(InputError, match=r"no series 1\.2"):
+        read_ct(tmp_path, "1.2")
+    assert is_the_ct(read_ct(tmp_path, uid))
+    write_structure_set(tmp_path / "rs.dcm", scan, {"Eso": [box(1, 5, 1, 5, 2)]})
+    assert is_the_ct(read_ct(tmp_path))
+
+
+def tilt(paths):
+    for index, path in enumerate(paths):
+        edit(
+            path,
+            lambda data, i=index: setattr(data, "ImagePositionPatient", [-10, -20 + i, 30 + 3 * i]),
+        )
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda paths: paths[3].unlink(), "missing or unevenly spaced.* 6.00 mm after z = 36.0"),
+        (
+            lambda paths: edit(
+                paths[3], lambda d: setattr(d, "ImagePositionPatient", [-10, -20, 36])
+            ),
+            "two different slices at z = 36.0",
+        ),
+        (
+            lambda paths: edit(paths[3], lambda d: setattr(d, "PixelSpacing", [2, 2])),
+            "differ in size, spacing",
+        ),
+        (tilt, "gantry tilt"),
+        (lambda paths: [path.unlink() for path in paths[1:]], "only one slice"),
+    ],
+)
+def test_a_broken_stack_is_refused_with_its_cause(tmp_path, damage, message):
+    damage(write_dicom_ct(noise_ct(), tmp_path))
+    with pytest.raises(InputError, match=message):
+        read_ct(tmp_path)
+
+
+def test_an_end_slice_cut_anywhere_is_never_dropped_in_silence(tmp_path):
+    last = write_dicom_ct(noise_ct()[:, :, :3], tmp_path)[-1]
+    whole = last.read_bytes()
+    for length in [*range(0, 800, 2), len(whole) - 2]:
+        last.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="truncated"):
+            read_ct(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["ct.nii", "ct.nii.gz", "ct.nrrd", "ct.mha"])
+def test_image_files_are_read_and_truncated_ones_refused(tmp_path, name):
+    path = tmp_path / "Ö ct" / name
+    path.parent.mkdir()
+    sitk.WriteImage(noise_ct(), path)
+    assert is_the_ct(read_ct(path))
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(InputError, match="truncated"):
+        read_ct(path)
+
+
+@pytest.mark.parametrize(
+    ("voxels", "message"),
+    [
+        (np.arange(60.0).reshape(3, 4, 5), "not a CT in Hounsfield units"),
+        (np.full((3, 4, 5), np.nan), "not numbers"),
+        (np.zeros((4, 5)), "2 dimensions"),
+    ],
+)
+def test_other_images_are_not_taken_for_a_ct(tmp_path, voxels, message):
+    sitk.WriteImage(sitk.GetImageFromArray(voxels), tmp_path / "image.nrrd")
+    with pytest.raises(InputError, match=message):
+        read_ct(tmp_path / "image.nrrd")
+
+
+def test_a_header_that_claims_too_much_is_refused_before_reading(tmp_path):
+    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 9000 9000 9000\nendian: little\nencoding: raw\n\n"
+    (tmp_path / "huge.nrrd").write_text(header)
+    with pytest.raises(InputError, match="more than 2,000,000,000 voxels"):
+        read_ct(tmp_path / "huge.nrrd")
+
+
+def test_the_real_series_equals_simpleitks_reading(data):
+    folder = data / "dicom/lctsc-s1-101/CT"
+    theirs = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+    ours = read_ct(folder)
+    assert ours.grid.matches(Grid.of(theirs))
+    assert np.array_equal(voxels_of(ours.image), voxels_of(theirs))
+
+
+def test_a_header_slightly_off_orthonormal_is_read(data):
+    assert read_ct(data / "totalsegmentator/s0002/ct.nii.gz").grid.size == (185, 128, 101)

@@ -1,0 +1,141 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from generated import TALL, tube, voxels_of
+
+from esophagus_suite import sample
+from esophagus_suite.errors import InputError, OrganNotFoundError
+from esophagus_suite.files.contours import read_contour
+from esophagus_suite.files.scans import read_ct
+from esophagus_suite.geometry.grid import Grid, average_onto
+from esophagus_suite.metrics.comparison import compare
+from esophagus_suite.models import fallback
+from esophagus_suite.models.card import BUNDLED
+from esophagus_suite.models.model import load_model
+from esophagus_suite.models.pipeline import doubtful_stretches, segment
+from esophagus_suite.models.stage import Stage
+from esophagus_suite.models.tracking import tube_in
+from esophagus_suite.quality.assessment import assess
+
+STAGE = Stage((3.0, 1.0, 1.0), ((0.0, 1.0),), (1,), ((1, 1, 1),))
+
+
+def test_the_sample_gets_one_whole_organ_on_its_own_grid(chest, chest_result):
+    assert Grid.of(chest_result.contour.mask).matches(Grid.of(chest))
+    assert (
+        sitk.GetArrayFromImage(sitk.ConnectedComponent(chest_result.contour.mask, True)).max() == 1
+    )
+    assert assess(chest_result.contour).full_length
+    assert chest_result.contour.name == "Esophagus"
+
+
+def test_the_validation_scan_scores_what_the_model_says(data, model):
+    case = data / "chest-validation/lidc-0001"
+    result = segment(read_ct(case / "ct.nii.gz").image, model)
+    score = compare(result.contour, read_contour(case / "structures/Esophagus.nii.gz")).dice
+    assert score >= 0.60
+    assert [score] == pytest.approx(model.card.accuracy["validation_dice"], abs=0.005)
+
+
+@pytest.mark.parametrize("order", ["RAS", "SLA"])
+def test_the_axis_order_does_not_change_the_contour(chest, model, chest_result, order):
+    result = segment(sitk.DICOMOrient(chest, order), model)
+    assert compare(result.contour, chest_result.contour).dice >= 0.995
+
+
+def test_part_of_the_organ_is_named_as_partial(chest, model):
+    contour = segment(chest[:, :, 90:], model).contour
+    assert (contour.name, contour.is_esophagus) == ("Esophagus~", True)
+
+
+def test_scans_without_the_organ_get_no_contour(chest, model):
+    water = TALL.image(np.where(tube(radius_mm=24), 0, -1000).astype(np.int16))
+    for scan in (water, chest[:, :, :30], chest[:, :, :2], chest[:60]):
+        with pytest.raises(OrganNotFoundError):
+            segment(scan, model)
+
+
+def test_tracking_drops_a_decoy_keeps_a_faint_slice_and_owns_up_to_a_bridge():
+    probabilities = tube().astype(np.float32)
+    probabilities[20] *= 0.3
+    probabilities[40:43] = 0
+    probabilities[38:45, 2:10, 54:62] = 1
+    result = tube_in(probabilities, np.zeros_like(probabilities), STAGE)
+    inside = result.membership > 0.5
+    assert np.array_equal(np.delete(inside, range(40, 43), 0), np.delete(tube(), range(40, 43), 0))
+    assert (inside != tube()).sum() < 40
+    bridged, faint = doubtful_stretches(TALL.to_points(result.path[:, ::-1]), result.confidence)
+    assert (bridged.z_range_mm, faint.z_range_mm) == ((120, 126), (60, 60))
+    assert "bridged" in bridged.message
+
+
+def test_thin_slices_are_averaged_in_place():
+    fine = Grid((8, 8, 62), (1.0, 1.0, 0.5), (0.0, 0.0, 0.0))
+    ramp = np.indices(fine.shape)[0] * 50 + np.resize([300, -300], (62, 1, 1))
+    coarse = average_onto(
+        fine.image(ramp.astype(np.int16)), Grid((8, 8, 8), (1.0, 1.0, 3.0), (0.0, 0.0, 3.0))
+    )
+    assert coarse[:, 4, 4] == pytest.approx(300 * np.arange(1, 9), abs=1)
+
+
+def test_a_full_gpu_hands_over_to_the_cpu(chest, model, chest_result, monkeypatch):
+    def out_of_memory(channels):
+        raise RuntimeError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    on_gpu = replace(model, device="cuda", backends=dict.fromkeys(model.backends, out_of_memory))
+    monkeypatch.setattr(fallback, "choose_device", lambda _: "cuda")
+    monkeypatch.setattr(
+        fallback, "load_model", lambda _, device: on_gpu if device == "cuda" else model
+    )
+    result = fallback.segment_with_fallback(chest, "esophagus", "auto")
+    assert result.device == "cpu"
+    assert result.contour.notes == (
+        "The GPU could not be used (CUDA out of memory), so the CPU did the work.",
+    )
+    assert np.array_equal(voxels_of(result.contour), voxels_of(chest_result.contour))
+
+
+def change_card(folder, change):
+    card = json.loads((folder / "model.json").read_text())
+    change(card)
+    (folder / "model.json").write_text(json.dumps(card))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "model.json").write_text("{"), "not a valid model"),
+        (lambda folder: (folder / "model.json").write_text("[]"), "not a valid model"),
+        (lambda folder: change_card(folder, lambda card: card.update(format_version=2)), "newer"),
+        (
+            lambda folder: change_card(
+                folder, lambda card: card["stages"]["segmenter"].update(spacing_zyx_mm=[0, 0, 0])
+            ),
+            "spacing",
+        ),
+        (
+            lambda folder: change_card(
+                folder, lambda card: card["stages"]["segmenter"]["windows_hu"].pop()
+            ),
+            "not the network",
+        ),
+        (lambda folder: (folder / "localiser.onnx").unlink(), "missing or damaged"),
+        (
+            lambda folder: (folder / "segmenter.onnx").write_bytes(b"\x08\x0a\x12"),
+            "missing or damaged",
+        ),
+    ],
+)
+def test_a_damaged_model_is_refused(tmp_path, damage, message):
+    damage(shutil.copytree(BUNDLED / "esophagus", tmp_path / "model"))
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path / "model", "cpu")
+
+
+def test_what_is_bundled_stays_small():
+    assert sample.CT.stat().st_size <= 3e6
+    assert sum(path.stat().st_size for path in BUNDLED.glob("*/*")) < 30e6
