@@ -23,7 +23,7 @@ def files(scan, tmp_path, monkeypatch):
     Path("cut.dcm").write_bytes(Path("rs.dcm").read_bytes()[:700])
     sitk.WriteImage(noise_ct(), "ct.nii.gz")
     Path("cut.nii.gz").write_bytes(Path("ct.nii.gz").read_bytes()[:3000])
-    Path("cut.mha").write_bytes(b"ObjectType = Image\nNDims = 3\n")
+    Path("cut.nrrd").write_bytes(b"NRRD0004\ntype: sh")
     Path("empty").mkdir()
     broken = tube()
     broken[30], broken[50, 3:7, 3:7] = False, True
@@ -37,7 +37,7 @@ def files(scan, tmp_path, monkeypatch):
         ("segment missing -o out.dcm", "missing does not exist"),
         ("segment empty -o out.dcm", "no CT series in empty"),
         ("segment cut.nii.gz -o out.nrrd", "cut.nii.gz is truncated"),
-        ("segment cut.mha -o out.nrrd", "cut.mha is truncated"),
+        ("segment cut.nrrd -o out.nrrd", "cut.nrrd is truncated"),
         ("segment rs.dcm -o out.dcm", "single DICOM file"),
         ("segment CT -o out.dcm --model empty", "empty is not a model"),
         ("segment CT -o out.stl", "cannot tell a format"),
@@ -121,9 +121,13 @@ def test_a_console_that_lacks_a_letter_still_gets_the_result(files):
 
 
 def test_the_demo_runs_without_torch_and_its_files_agree(tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from esophagus_suite.cli.main import main; sys.exit(main(['demo']))"
+    code = "import sys; sys.modules['torch'] = None; import esophagus_suite.__main__"
     done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+        [sys.executable, "-c", code, "demo"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     folder = tmp_path / "demo-output"
     assert all(path.name in done.stdout for path in folder.iterdir())

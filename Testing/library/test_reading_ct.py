@@ -116,8 +116,17 @@ def test_other_images_are_not_taken_for_a_ct(tmp_path, voxels, message):
         read_ct(tmp_path / "image.nrrd")
 
 
+def test_a_sheared_nifti_is_refused_rather_than_straightened(tmp_path):
+    sitk.WriteImage(noise_ct(), tmp_path / "ct.nii")
+    with (tmp_path / "ct.nii").open("r+b") as file:
+        file.seek(304)  # the third number of srow_y
+        file.write(np.float32(0.8).tobytes())
+    with pytest.raises(InputError, match="sheared"):
+        read_ct(tmp_path / "ct.nii")
+
+
 def test_a_header_that_claims_too_much_is_refused_before_reading(tmp_path):
-    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 9000 9000 9000\nendian: little\nencoding: raw\n\n"
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9000 9000 9000\nencoding: raw\n\n"
     (tmp_path / "huge.nrrd").write_text(header)
     with pytest.raises(InputError, match="more than 2,000,000,000 voxels"):
         read_ct(tmp_path / "huge.nrrd")

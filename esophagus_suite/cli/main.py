@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from esophagus_suite.cli.parser import PROGRAM, build_parser
 from esophagus_suite.errors import InputError, OrganNotFoundError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack a name's letters
     try:
         options = build_parser().parse_args(arguments)
         # Each command imports its own libraries, so none pays for another's.

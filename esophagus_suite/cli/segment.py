@@ -6,6 +6,7 @@ from dataclasses import replace
 from esophagus_suite import __version__
 from esophagus_suite.cli.arguments import check_output, write_output
 from esophagus_suite.cli.console import print_flags, print_json, print_table, progress_bars
+from esophagus_suite.files.export import check_references
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.models.backends import choose_device
 from esophagus_suite.models.card import model_folder
@@ -20,6 +21,7 @@ def run(options: Namespace) -> int:
     device = choose_device(options.device)
     model_folder(options.model)
     ct = read_ct(options.ct, options.series)
+    check_references(options.output, ct, options.add_to, options.write_ct)
     with progress_bars(quiet_in_logs=True) as progress:
         result = segment_with_fallback(ct.image, options.model, device, progress)
     assessment = assess(result.contour, ct.image)

@@ -8,7 +8,6 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.uid import RTStructureSetStorage
 
 from esophagus_suite.anatomy import COLOUR
 from esophagus_suite.dicom.datasets import parsing, read_dataset
@@ -39,9 +38,8 @@ class StructureSet:
         self.path = path
         self.dataset = read_dataset(path)
         with parsing(path):
-            if self.dataset.get("SOPClassUID") != RTStructureSetStorage:
-                kind = self.dataset.get("Modality", "unknown")
-                raise InputError(f"{path} is not a structure set (its modality is {kind})")
+            if (kind := self.dataset.Modality) != "RTSTRUCT":
+                raise InputError(f"{path} is DICOM {kind}, not a structure set (RTSTRUCT)")
             # The last required sequence: a file that is cut between two elements lacks it.
             if not self.dataset.get("RTROIObservationsSequence"):
                 raise InputError(f"{path} is truncated or holds no structures")

@@ -42,6 +42,26 @@ def check_name(name: str) -> None:
         )
 
 
+def check_references(
+    path: Path, ct: Scan | None, add_to: Path | None, write_ct: Path | None
+) -> None:
+    """Refuse a structure set that would have no CT series to refer to, or two."""
+    if not _is_structure_set(path):
+        if add_to or write_ct:
+            raise InputError("--add-to and --write-ct need an RTSTRUCT (.dcm) as the output")
+    elif ct is None:
+        raise InputError("an RTSTRUCT must refer to its CT; give --ct")
+    elif write_ct:
+        if add_to:
+            raise InputError("an existing structure set cannot refer to a new CT series")
+        check_new_folder(write_ct)
+    elif ct.series is None:
+        raise InputError(
+            "an RTSTRUCT must refer to a DICOM series, and this CT is not one; "
+            "add --write-ct DIR to write it as a new series"
+        )
+
+
 def write_contour(
     contour: Contour,
     path: str | PathLike[str],
@@ -58,39 +78,27 @@ def write_contour(
     path = Path(path)
     check_destination(path, [add_to])
     check_name(contour.name)
+    check_references(path, ct, add_to, write_ct)
     if ct is not None:
         contour = on_grid(contour, ct.grid)
-    if path.suffix.lower() != ".dcm":
-        if add_to or write_ct:
-            raise InputError("--add-to and --write-ct need an RTSTRUCT (.dcm) as the output")
+    if ct is None or not _is_structure_set(path):
         write_label(contour, path)
-    elif ct is None:
-        raise InputError("an RTSTRUCT must refer to its CT; give --ct")
     elif is_empty(contour.mask):
         raise InputError(f"the contour {contour.name!r} is empty")
     elif write_ct:
-        _write_with_new_series(contour, path, ct, write_ct, add_to)
-    elif ct.series is None:
-        raise InputError(
-            "an RTSTRUCT must refer to a DICOM series, and this CT is not one; "
-            "add --write-ct DIR to write it as a new series"
-        )
+        _write_with_new_series(contour, path, ct, write_ct)
     else:
+        assert ct.series is not None
         dataset = build_structure_set(contour, ct.series, add_to)
         with atomically(path) as draft:
             save(dataset, draft)
 
 
-def _write_with_new_series(
-    contour: Contour,
-    path: Path,
-    ct: Scan,
-    folder: Path,
-    add_to: Path | None,
-) -> None:
-    if add_to:
-        raise InputError("an existing structure set cannot refer to a new CT series")
-    check_new_folder(folder)
+def _is_structure_set(path: Path) -> bool:
+    return path.suffix.lower() == ".dcm"
+
+
+def _write_with_new_series(contour: Contour, path: Path, ct: Scan, folder: Path) -> None:
     with atomically(folder) as new_ct:
         series = write_series(ct.image, new_ct)
         dataset = build_structure_set(replace(contour, frame_of_reference=""), series)

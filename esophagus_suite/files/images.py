@@ -1,9 +1,15 @@
 """Image files, through SimpleITK."""
 
+import gzip
+import math
 import os
 import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from esophagus_suite.errors import InputError
@@ -11,9 +17,8 @@ from esophagus_suite.files.output import atomically
 
 MOST_VOXELS = 2_000_000_000  # a 2 m scan of 512 x 512 pixels at 0.5 mm has half as many
 _SUFFIX = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
-
-# Headers rounded to single precision are slightly off orthonormal, which ITK otherwise refuses.
-os.environ.setdefault("ITK_NIFTI_SFORM_PERMISSIVE", "1")
+_PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
+_MOST_SHEAR = 0.002
 
 
 def image_stem(path: Path) -> str | None:
@@ -26,15 +31,46 @@ def read_image(path: Path) -> sitk.Image:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
-        size = reader.GetSize()
-        if len(size) != 3:
-            raise InputError(f"{path} has {len(size)} dimensions; a volume has 3")
-        if size[0] * size[1] * size[2] > MOST_VOXELS:
-            raise InputError(f"{path} has more than {MOST_VOXELS:,} voxels")
-        return reader.Execute()
-    except RuntimeError as error:
+        with _accepting_rounded_axes():
+            reader.ReadImageInformation()
+            size = reader.GetSize()
+            if len(size) != 3:
+                raise InputError(f"{path} has {len(size)} dimensions; a volume has 3")
+            if math.prod(size) > MOST_VOXELS:
+                raise InputError(f"{path} has more than {MOST_VOXELS:,} voxels")
+            if reader.HasMetaDataKey("vox_offset") and image_stem(path):
+                _check_nifti(reader, path)
+            return reader.Execute()
+    except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is truncated, damaged or not an image") from error
+
+
+@contextmanager
+def _accepting_rounded_axes() -> Iterator[None]:
+    """ITK refuses NIfTI axes that rounding left slightly askew, unless its environment says so."""
+    was_set, warned = _PERMISSIVE in os.environ, sitk.ProcessObject.GetGlobalWarningDisplay()
+    os.environ.setdefault(_PERMISSIVE, "1")
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(warned)
+        if not was_set:
+            del os.environ[_PERMISSIVE]
+
+
+def _check_nifti(reader: sitk.ImageFileReader, path: Path) -> None:
+    """ITK pads a short file with zeros and straightens sheared axes, both without a word."""
+    offset, bits = (float(reader.GetMetaData(key)) for key in ("vox_offset", "bitpix"))
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) < offset + math.prod(reader.GetSize()) * bits / 8:
+            raise InputError(f"{path} is truncated")
+    if reader.GetMetaData("sform_code") != "0":
+        axes = np.array([reader.GetMetaData(f"srow_{row}").split()[:3] for row in "xyz"], float)
+        products = axes.T @ axes
+        lengths = np.sqrt(products.diagonal())
+        if (np.abs(np.triu(products, 1)) > _MOST_SHEAR * np.outer(lengths, lengths)).any():
+            raise InputError(f"{path} is sheared, as by a gantry tilt; resample it upright")
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
@@ -43,6 +79,7 @@ def write_image(image: sitk.Image, path: Path) -> None:
         written = draft.with_name(draft.name.lower())
         try:
             sitk.WriteImage(image, written, useCompression=True, compressionLevel=1)
-        except RuntimeError as error:
+            read_image(written)  # a full disk goes unreported by some of ITK's writers
+        except (RuntimeError, InputError) as error:
             raise InputError(f"{path} could not be written") from error
         written.replace(draft)

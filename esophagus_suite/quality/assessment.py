@@ -19,9 +19,9 @@ from esophagus_suite.quality.stack import Finding, Stack
 # Lowest and highest among 13 contours of the Lung CT Segmentation Challenge 2017.
 EXPERT_RANGES = {
     "edge_roughness": (0.090, 0.141),
-    "outline_deviation_mm": (0.0, 0.0),
-    "length_mm": (150.0, 249.0),
-    "volume_cc": (0.0, 0.0),
+    "outline_deviation_mm": (0.27, 0.90),
+    "length_mm": (150.0, 252.5),
+    "volume_cc": (27.4, 60.9),
 }
 
 

@@ -11,7 +11,7 @@ from esophagus_suite.flags import Kind, Level, runs
 from esophagus_suite.quality.stack import Finding, Stack
 
 _LONGEST_FILL_MM = 30.0  # across more, the organ's course is a guess
-_LONGEST_EXCURSION_MM = 21.0
+_STRETCH_MM, _LONG_STRETCH_MM = 12.0, 21.0
 _WIDE_MM2 = 600.0
 _ZIGZAG_SLICES = 4
 
@@ -21,14 +21,19 @@ class _Limits:
     """How far a quantity may leave its course. docs/quality.md says how these were fixed."""
 
     one_slice: float  # out, and back on the next slice
-    several_slices: float
+    stretch: float  # out, and back within _STRETCH_MM
+    long_stretch: float
     end_slice: float
     step: float  # out, and not back
     zigzag: float
 
 
-_CENTRE_MM = _Limits(one_slice=4.3, several_slices=4.8, end_slice=4.8, step=8.0, zigzag=2.2)
-_AREA_LOG2 = _Limits(one_slice=0.6, several_slices=0.72, end_slice=0.8, step=1.2, zigzag=0.5)
+_CENTRE_MM = _Limits(
+    one_slice=4.3, stretch=4.8, long_stretch=5.5, end_slice=4.8, step=8.0, zigzag=2.2
+)
+_AREA_LOG2 = _Limits(
+    one_slice=0.6, stretch=0.72, long_stretch=0.92, end_slice=0.8, step=1.2, zigzag=0.5
+)
 
 
 def shape_findings(stack: Stack) -> list[Finding]:
@@ -103,28 +108,28 @@ def _zigzags(stack: Stack) -> Iterator[Finding]:
 
 
 def _jumps(stack: Stack) -> Iterator[Finding]:
-    for slices, change, returns in _departures(stack, stack.centres_mm, _CENTRE_MM):
-        how = (
-            "and comes back"
-            if returns and not _at_end(stack, slices)
-            else "from one slice to the next"
-        )
-        message = f"The contour jumps {np.linalg.norm(change):.0f} mm sideways {how}."
-        yield stack.finding(Kind.JUMP, Level.FAULT, slices, message, repairable=returns)
+    for slices, change, stands_out in _departures(stack, stack.centres_mm, _CENTRE_MM):
+        jump_mm, comes_back = np.linalg.norm(change), stands_out and not _at_end(stack, slices)
+        how = "and comes back" if comes_back else "from one slice to the next"
+        message = f"The contour jumps {jump_mm:.0f} mm sideways {how}."
+        # A jump that lasts and keeps much of the overlap may be a bend, as into the stomach.
+        radius_mm = np.sqrt(stack.areas_mm2[np.isin(stack.drawn, slices)].mean() / np.pi)
+        level = Level.FAULT if comes_back or jump_mm > 1.25 * radius_mm else Level.NOTE
+        yield stack.finding(Kind.JUMP, level, slices, message, repairable=stands_out)
 
 
 def _area_changes(stack: Stack) -> Iterator[Finding]:
-    for slices, (change,), returns in _departures(stack, _log_areas(stack), _AREA_LOG2):
+    for slices, (change,), stands_out in _departures(stack, _log_areas(stack), _AREA_LOG2):
         kind = Kind.SPIKE if change > 0 else Kind.COLLAPSE
-        against = "that of the slices beside it" if returns else "that of the slice below"
+        against = "that of the slices beside it" if stands_out else "that of the slice below"
         message = f"The area is {2**change:.1f} times {against}."
-        tapers_or_flares = returns and _at_end(stack, slices)
+        tapers_or_flares = stands_out and _at_end(stack, slices)
         yield stack.finding(
             kind,
             Level.NOTE if tapers_or_flares else Level.FAULT,
             slices,
             message,
-            repairable=returns,
+            repairable=stands_out,
         )
 
 
@@ -172,12 +177,13 @@ def _excursions(
     large = np.flatnonzero(sizes > limits.one_slice / 2).tolist()
     for place, out in enumerate(large):
         for back in large[place + 1 :]:
-            if (
-                back > out + 1
-                and len(stack.spanning(out + 1, back)) * stack.slice_mm > _LONGEST_EXCURSION_MM
-            ):
+            length_mm = len(stack.spanning(out + 1, back)) * stack.slice_mm
+            if back == out + 1:
+                limit = limits.one_slice
+            elif length_mm <= _LONG_STRETCH_MM:
+                limit = limits.stretch if length_mm <= _STRETCH_MM else limits.long_stretch
+            else:
                 break
-            limit = limits.one_slice if back == out + 1 else limits.several_slices
             size = float(np.linalg.norm(steps[out] - steps[back])) / 2
             opposed = steps[out] @ steps[back] < -0.5 * sizes[out] * sizes[back]
             # A long one must be clear on both sides, and not owe one of them to a tapering end.
