@@ -15,7 +15,6 @@ from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.contours import from_structure_set
 from esophagus_suite.files.scans import Scan, check_hounsfield_units
 from esophagus_suite.geometry.grid import Grid, along_patient_axes
-from esophagus_suite.progress import Progress, silent
 from esophagus_suite.slicer_bridge import nodes
 
 # Attributes of a volume that was opened here. Saved scenes hold them, so they never change.
@@ -31,11 +30,10 @@ class Opened:
     notes: list[str]
 
 
-def open_folder(folder: Path, series_uid: str | None = None, progress: Progress = silent) -> Opened:
+def open_folder(folder: Path, series_uid: str | None = None) -> Opened:
     """Add a folder's CT to the scene, with a segmentation for each structure set drawn on it."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    progress("Opening the CT", 0)
     image, series = read_series(folder, series_uid)
     check_hounsfield_units(image, str(folder))
     volume = nodes.add_ct(image, f"{series.header.get('PatientID', '')} CT".strip())
@@ -49,7 +47,7 @@ def open_folder(folder: Path, series_uid: str | None = None, progress: Progress 
         try:
             if referenced_series(dataset) - {series.header.SeriesInstanceUID}:
                 raise InputError("it was drawn on another series")
-            _add_structure_set(StructureSet(path), Scan(image, series), opened, progress)
+            _add_structure_set(StructureSet(path), Scan(image, series), opened)
         except InputError as error:
             opened.notes.append(f"{path.name} was not opened: {error}.")
         else:  # offered for adding to only while there is no choice to make
@@ -57,13 +55,10 @@ def open_folder(folder: Path, series_uid: str | None = None, progress: Progress 
     return opened
 
 
-def _add_structure_set(
-    source: StructureSet, scan: Scan, opened: Opened, progress: Progress
-) -> None:
+def _add_structure_set(source: StructureSet, scan: Scan, opened: Opened) -> None:
     label = source.dataset.get("StructureSetLabel") or "structures"
     node, problems = nodes.add_segmentation(f"{opened.volume.GetName()} {label}", opened.volume), []
     for index, name in enumerate(source.names):
-        progress("Opening the structures", index / len(source.names))
         try:
             contour = from_structure_set(source, index, scan)
         except UnknownStructureError:
