@@ -43,7 +43,8 @@ def variations(ct: sitk.Image) -> Iterator[tuple[str, sitk.Image]]:
 def print_score(label: str, found: Contour, reference: Contour, *, partial: bool = False) -> None:
     result = compare(found, reference, reference_slices=partial)
     volume = result.volume_cc / result.reference_volume_cc - 1
-    line = f"{label:<30} Dice {result.dice:.3f}  HD95 {result.hd95_mm or np.nan:.1f} mm  volume {volume:+.0%}"
+    line = f"{label:<30} Dice {result.dice:.3f}  HD95 {result.hd95_mm or np.nan:.1f} mm"
+    line += f"  volume {volume:+.0%}"
     if result.dice and not partial:
         ours, theirs = (cropped(each.mask)[0].corners()[[0, -1], 2] for each in (found, reference))
         line += "  lower end {:+.0f} mm, upper {:+.0f} mm".format(*(ours - theirs))

@@ -28,8 +28,8 @@ def main() -> None:
         except OrganNotFoundError as error:
             print(f"{name}: {error}")
             continue
-        check = assess(result.contour, ct)
-        kinds = ", ".join(flag.kind for flag in (*check.flags, *result.flags))
+        check = assess(result.contour, ct, doubts=result.flags)
+        kinds = ", ".join(flag.kind for flag in check.flags)
         print(
             f"{name}: {check.length_mm:.0f} mm, {check.volume_cc:.1f} cc, "
             f"confidence {result.confidence.mean():.2f}, flags: {kinds or 'none'}"

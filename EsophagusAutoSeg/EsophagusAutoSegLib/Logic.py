@@ -17,7 +17,7 @@ from esophagus_suite.slicer_bridge.run_records import RunRecord
 @dataclass(frozen=True)
 class Summary:
     rows: dict[str, str]
-    flags: list[Flag]
+    flags: tuple[Flag, ...]
     notes: list[str]
 
 
@@ -75,7 +75,7 @@ class EsophagusAutoSegLogic:
     def summary(self, result: nodes.Segment) -> Summary:
         """The result's figures as it is now, and where the model was unsure when it drew it."""
         run = RunRecord.read(result.node)
-        check = assess(nodes.contour_of(result, self.volume), nodes.image_of(self.volume))
-        return Summary(
-            quality_rows(check) | {"Model": run.model}, [*check.flags, *run.flags], run.notes
+        check = assess(
+            nodes.contour_of(result, self.volume), nodes.image_of(self.volume), doubts=run.flags
         )
+        return Summary(quality_rows(check) | {"Model": run.model}, check.flags, run.notes)

@@ -9,7 +9,6 @@ import slicer
 
 from esophagus_suite import anatomy
 from esophagus_suite.errors import InputError
-from esophagus_suite.files.label_images import AUTOMATIC_TAG
 from esophagus_suite.files.scans import check_hounsfield_units
 from esophagus_suite.flags import Flag
 from esophagus_suite.metrics.comparison import Comparison, compare
@@ -74,13 +73,10 @@ class EsophagusQCLogic:
         return self.volume or self._chosen().node
 
     def assess(self) -> Assessment:
-        ct = self._currentCt()
-        return assess(nodes.contour_of(self._chosen(), self.volume), ct, self._modelMask)
-
-    def modelDoubts(self) -> list[Flag]:
-        """Where a model that drew this segment was unsure, which a smooth outline does not show."""
-        segment = self._chosen()
-        return RunRecord.read(segment.node).flags if segment.tag(AUTOMATIC_TAG) else []
+        ct, segment = self._currentCt(), self._chosen()
+        contour = nodes.contour_of(segment, self.volume)
+        doubts = RunRecord.read(segment.node).flags if contour.automatic else []
+        return assess(contour, ct, self._modelMask, doubts)
 
     def useModelResult(self, job: Job) -> None:
         """Check against the model from now on, for as long as the CT is the same."""

@@ -7,7 +7,6 @@ import qt
 import slicer
 
 from esophagus_suite.errors import InputError
-from esophagus_suite.flags import Flag
 from esophagus_suite.quality.assessment import Assessment
 from esophagus_suite.quality.repair import ONLY_ADDING
 from esophagus_suite.reports.summaries import comparison_rows, quality_rows, repair_rows
@@ -199,15 +198,13 @@ class EsophagusQCWidget(Panel):
             self.mapVolumes.clear()
         else:
             self.figures.show(quality_rows(assessment))
-            flags, ticked = [*assessment.flags, *self.logic.modelDoubts()], self.flagTable.ticks()
+            ticked = self.flagTable.ticks()
             repairable = [each.flag for each in assessment.findings if each.repairable]
             self.flagTable.show(
-                flags,
+                assessment.flags,
                 {flag: ticked.get(flag, flag.kind in ONLY_ADDING) for flag in repairable},
             )
-            self.verdictLabel.text = "\n".join(
-                [_verdict(assessment, flags), *assessment.contour.notes]
-            )
+            self.verdictLabel.text = "\n".join([_verdict(assessment), *assessment.contour.notes])
             self.mapVolumes.update(assessment.maps, self.logic.frame)
         self.repairButton.enabled = bool(self.flagTable.ticks())
         self.mapLayout.show(self.mapVolumes)
@@ -296,9 +293,9 @@ class EsophagusQCWidget(Panel):
             export_with_dialog(segment, self.logic.volume, self.status)
 
 
-def _verdict(assessment: Assessment, flags: Sequence[Flag]) -> str:
+def _verdict(assessment: Assessment) -> str:
     if not assessment.contour.is_esophagus:
         return "Only an esophagus is checked for faults."
-    if not flags:
+    if not assessment.flags:
         return "No flags. A smooth contour can still be in the wrong place."
     return "Click a flag to see it. Gaps and holes are ticked; any other repair may remove volume."

@@ -31,7 +31,7 @@ def run(options: Namespace) -> int:
     ct = read_ct(sample.CT)
     with progress_bars(quiet_in_logs=True) as progress:
         result = segment(ct.image, load_model(), progress)
-    assessment = assess(result.contour, ct.image)
+    assessment = assess(result.contour, ct.image, doubts=result.flags)
     with atomically(folder) as draft:
         mask, structure_set, series, overlay, report = (draft / name for name in _FILES.values())
         write_contour(result.contour, mask, ct)

@@ -24,12 +24,10 @@ def run(options: Namespace) -> int:
     check_references(options.output, ct, options.add_to, options.write_ct)
     with progress_bars(quiet_in_logs=True) as progress:
         result = segment_with_fallback(ct.image, options.model, device, progress)
-    assessment = assess(result.contour, ct.image)
+    assessment = assess(result.contour, ct.image, doubts=result.flags)
     assessment = replace(assessment, contour=write_output(result.contour, ct, options))
     if options.json:
-        print_json(
-            assessment.as_fields() | _fields(result, assessment) | {"output": str(options.output)}
-        )
+        print_json(assessment.as_fields() | _fields(result) | {"output": str(options.output)})
     else:
         print_summary(result, assessment, {"Written to": options.output})
     return 0
@@ -39,14 +37,13 @@ def print_summary(result: Segmentation, assessment: Assessment, files: dict[str,
     print_table(
         quality_rows(assessment) | {"Model": model_line(result)} | files, result.contour.notes
     )
-    print_flags([*assessment.flags, *result.flags])
+    print_flags(assessment.flags)
     print(DISCLAIMER)
 
 
-def _fields(result: Segmentation, assessment: Assessment) -> dict[str, object]:
+def _fields(result: Segmentation) -> dict[str, object]:
     slices = zip(result.centreline_mm[:, 2].tolist(), result.confidence.tolist(), strict=True)
     return {
-        "flags": [flag.as_fields() for flag in (*assessment.flags, *result.flags)],
         "version": __version__,
         "model": result.model,
         "device": result.device,

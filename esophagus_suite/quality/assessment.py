@@ -1,5 +1,6 @@
 """Everything that `qc` says of a contour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -60,9 +61,15 @@ class Assessment:
 
 
 def assess(
-    contour: Contour, ct: sitk.Image | None = None, model_mask: sitk.Image | None = None
+    contour: Contour,
+    ct: sitk.Image | None = None,
+    model_mask: sitk.Image | None = None,
+    doubts: Sequence[Flag] = (),
 ) -> Assessment:
-    """Measure a contour and flag its faults, also against a CT and a model's mask if given."""
+    """Measure a contour and flag its faults, also against a CT and a model's mask if given.
+
+    `doubts` are the flags of the model that drew it, which the shape alone does not show.
+    """
     if is_empty(contour.mask):
         raise InputError(f"the contour {contour.name!r} is empty")
     grid, voxels = cropped(contour.mask)
@@ -81,6 +88,7 @@ def assess(
     if model_mask is not None:
         findings += disagreements(stack, model_mask)
     findings += end_findings(stack, None if ct is None else Grid.of(ct), model_mask)
+    findings += [Finding(flag, slices=range(0)) for flag in doubts]
     findings.sort(key=lambda each: (each.flag.level != Level.FAULT, -each.flag.z_mm))
     deviation = outline_deviation_mm(stack.organ, stack.pixel_mm)
     full_length = is_full_length(stack.length_mm)

@@ -18,7 +18,6 @@ MAP_COLOURS = (
     (0.98, 0.55, 0.15),
     (1.0, 0.98, 0.7),
 )
-DIRECTIONS = (("Coronal", "Right", "Left"), ("Sagittal", "Anterior", "Posterior"))
 
 _MARGIN = 3  # two central differences reach two pixels, and must not meet the border
 

@@ -14,9 +14,10 @@ from esophagus_suite.files.output import atomically
 from esophagus_suite.flags import Level
 from esophagus_suite.geometry.grid import AIR_HU, Grid, cropped, mask_on, resample
 from esophagus_suite.quality.assessment import Assessment
-from esophagus_suite.quality.roughness import DIRECTIONS, MAP_COLOURS, MAP_RANGE
+from esophagus_suite.quality.roughness import MAP_COLOURS, MAP_RANGE
 from esophagus_suite.quality.stack import centres
 
+_DIRECTIONS = (("Coronal", "Right", "Left"), ("Sagittal", "Anterior", "Posterior"))
 _WINDOW_HU = (-160, 240)
 _CONTOUR_COLOUR = tuple(part / 255 for part in anatomy.COLOUR)
 _AXIAL_SIDE_MM = 100
@@ -28,8 +29,10 @@ def save_picture(figure: Figure, path: Path) -> None:
 
 
 def roughness_figure(assessment: Assessment) -> Figure:
-    maps, figure = assessment.maps, Figure(figsize=(6.5, 7), layout="compressed")
+    maps, figure = assessment.maps, Figure(figsize=(7, 7), layout="compressed")
     panels = figure.subplots(1, 2, sharey=True)
+    corners = maps.grid.corners()[:, :2]
+    middle_mm, half_mm = corners.mean(axis=0), max(np.ptp(corners, axis=0).max() / 2, 45)
     colours = LinearSegmentedColormap.from_list("roughness", MAP_COLOURS)
     for axis, (axes, view) in enumerate(zip(panels, (maps.coronal, maps.sagittal), strict=True)):
         picture = axes.imshow(
@@ -41,8 +44,9 @@ def roughness_figure(assessment: Assessment) -> Figure:
             interpolation="nearest",
             extent=_extent(maps.grid, axis, 2),
         )
-        title, left, right = DIRECTIONS[axis]
-        axes.set(title=title, xlabel=f"{left}   ←  mm  →   {right}")
+        title, left, right = _DIRECTIONS[axis]
+        axes.set(title=title, xlabel=f"{left}  ← mm →  {right}", facecolor=MAP_COLOURS[0])
+        axes.set_xlim(middle_mm[axis] - half_mm, middle_mm[axis] + half_mm)
         for flag in assessment.flags:
             colour = "red" if flag.level == Level.FAULT else "grey"
             axes.plot(
