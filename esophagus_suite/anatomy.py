@@ -27,11 +27,13 @@ _ESOPHAGUS_NAME = re.compile(
     ~?([\^_ ]ai)?""",
     re.VERBOSE,
 )
-_OTHER_STRUCTURE = re.compile(
-    r"""(?<![a-z])([cgip]tv|prv|nadj|opt|z_|body|external|skin|lung|heart|aorta|trachea|bronch|airway
-      |(spinal.?)?(cord|canal)|spine|vertebra|rib|bone|liver|stomach|spleen|kidney|bowel|bladder
-      |rectum|prostate|femur|breast|brain|eye|(left|right)?parotid|mandible|larynx|thyroid|pancreas
-      |tumou?r|target|node)|[+-]\d+\s?mm""",
+_DERIVED = re.compile(r"(?<![a-z])([cgip]tv|prv|nadj|opt|avoid)|^z[_ ]?eso|^z_|\d\s?mm")
+_OTHER_ORGAN = re.compile(
+    r"""(?<![a-z])(left|right|lt|rt)?
+    (body|external|skin|lung|heart|aorta|trachea|bronch|airway|(spinal)?(cord|canal)|spine|vertebra
+      |rib|bone|liver|stomach|spleen|kidney|bowel|bladder|rectum|prostate|femur|breast|brain(stem)?
+      |eye|parotid|mandible|larynx|thyroid|pancreas|tumou?r|target|node)
+    (s|e|us|l|r|left|right)?(?![a-z0-9])""",
     re.VERBOSE,
 )
 
@@ -51,13 +53,16 @@ def is_esophagus(name: str) -> bool:
     return _ESOPHAGUS_NAME.fullmatch(_folded(name)) is not None
 
 
+def mentions_esophagus(name: str) -> bool:
+    """Looser than `is_esophagus`, for a structure that the user chose, such as `Esophagus_DrX`."""
+    words = re.findall(r"[^\W\d_]+", _folded(name))
+    return any(map(is_esophagus, words)) and not _DERIVED.search(_folded(name))
+
+
 def names_another_structure(name: str) -> bool:
-    """Whether a name says that it is no esophagus, as `Heart` does and `mask` not."""
-    name = _folded(name)
-    mentions_organ = re.search(r"(?<![a-z])o?eso", name)
-    if mentions_organ and not re.search(r"[cgip]tv|prv|nadj|opt|^z_|\d\s?mm", name):
-        return False
-    return _OTHER_STRUCTURE.search(name) is not None
+    """Whether a name says that it is no esophagus, as `Heart` does and `mask` does not."""
+    other = _DERIVED.search(_folded(name)) or _OTHER_ORGAN.search(_folded(name))
+    return other is not None and not mentions_esophagus(name)
 
 
 def as_partial(name: str) -> str:

@@ -23,7 +23,7 @@ class Contour:
     def is_esophagus(self) -> bool:
         # A margin grown from a copy of the organ keeps the organ's code.
         coded = self.coded_as_esophagus and not anatomy.names_another_structure(self.name)
-        return coded or anatomy.is_esophagus(self.name)
+        return coded or anatomy.mentions_esophagus(self.name)
 
     def renamed(self, name: str) -> "Contour":
         return replace(self, name=name.strip(), coded_as_esophagus=self.is_esophagus)

@@ -56,12 +56,6 @@ class Flag:
         }
 
 
-def runs(marked: NDArray[np.bool_]) -> list[range]:
-    """Each stretch of consecutive marked indices."""
-    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
-    return list(map(range, edges[::2], edges[1::2]))
-
-
 def flag_along(kind: Kind, level: Level, message: str, points_mm: NDArray[np.float64]) -> Flag:
     """One flag for neighbouring slices, given a point on each from the feet up."""
     middle = tuple(points_mm[len(points_mm) // 2].tolist())

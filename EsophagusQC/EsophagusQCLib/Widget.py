@@ -295,7 +295,7 @@ class EsophagusQCWidget(Panel):
 
 def _verdict(assessment: Assessment) -> str:
     if not assessment.contour.is_esophagus:
-        return "Only an esophagus is checked for faults."
+        return "Not checked."
     if not assessment.flags:
         return "No flags. A smooth contour can still be in the wrong place."
     return "Click a flag to see it. Gaps and holes are ticked; any other repair may remove volume."

@@ -45,6 +45,7 @@ def files(scan, tmp_path, monkeypatch):
         ("segment ct.nii.gz -o out.dcm", "--write-ct"),
         ("segment CT -o rs.dcm", "DICOM file from elsewhere"),
         ("segment CT -o out.dcm --name a\\b", "cannot name a structure"),
+        ("convert whole.nii.gz -o ct.nii.gz", "exists and is not a mask"),
         ("segment CT", "required: -o"),
         ("qc cut.dcm --picture out.png", "cut.dcm is"),
         (

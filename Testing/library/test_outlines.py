@@ -101,10 +101,8 @@ def test_an_ellipse_gets_a_smooth_short_outline_of_its_own_area(radius, ratio, x
     pixels = np.hypot(columns - 22 - x, (rows - 22 - y) / ratio) < radius
     (polygon,) = outlines(pixels)
     headings = np.angle((np.roll(polygon, -1, axis=0) - polygon) @ [1, 1j])
-    turning = np.abs(np.angle(np.exp(1j * (np.roll(headings, -1) - headings)))).sum()
-    assert (
-        turning / (2 * np.pi) < 2.5
-    )  # a convex outline turns once, a staircase about `radius` times
+    turns = np.angle(np.exp(1j * (np.roll(headings, -1) - headings)), deg=True)
+    assert (-np.sign(turns.sum()) * turns).max() < 20  # a staircase turns back by 45 or 90 degrees
     assert len(polygon) <= 20 + 3 * radius
     assert area(polygon) == pytest.approx(pixels.sum(), rel=0.04)
 

@@ -192,6 +192,8 @@ def test_ends_are_judged_against_the_scan_and_the_model():
 def test_another_structure_is_measured_but_neither_flagged_nor_repaired():
     check = assess(contour(tube(slices=slice(5, 9)), name="Heart"))
     assert (check.flags, check.full_length, check.length_mm) == ((), None, 12)
+    assert "no faults were looked for" in check.contour.notes[0]
+    assert assess(contour(tube(), name="Esophagus_DrX")).full_length
     with pytest.raises(InputError, match="not an esophagus"):
         repair(check, [])
 

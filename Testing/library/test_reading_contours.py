@@ -125,6 +125,24 @@ def test_another_cts_structure_set_is_refused(scan, tmp_path):
         )
 
 
+def test_another_patients_structure_set_is_refused(read):
+    with pytest.raises(InputError, match="another patient"):
+        read([OUTER], PatientID="P2")
+
+
+def test_without_its_ct_the_whole_set_tells_the_slice_spacing(scan, tmp_path):
+    def volume_cc(organ, other):
+        rois = {
+            name: [box(2, 12, 2, 12, z) for z in planes]
+            for name, planes in (("Eso", organ), ("Body", other))
+        }
+        return assess(read_contour(write_structure_set(tmp_path / "rs", scan, rois))).volume_cc
+
+    assert volume_cc(range(0, 12, 2), range(12)) == pytest.approx(6 * 150 * 3 / 1000)
+    with pytest.raises(InputError, match="unevenly spaced"):
+        volume_cc([*range(8), *range(8, 20, 2)], [])
+
+
 def test_a_structure_set_cut_anywhere_is_refused(scan, tmp_path):
     path = write_structure_set(tmp_path / "rs.dcm", scan, {"Eso": [OUTER, box(1, 5, 1, 5, 3)]})
     whole = path.read_bytes()
@@ -147,6 +165,10 @@ def test_without_its_ct_a_structure_set_keeps_its_volume(scan, tmp_path):
     [
         ("mask", "Esophagus"),
         ("case7_esophagus", "Esophagus"),
+        ("LUNG1-001", "Esophagus"),
+        ("Ribeiro_Ana", "Esophagus"),
+        ("LeftLung", "LeftLung"),
+        ("PTV70", "PTV70"),
         ("Heart", "Heart"),
         ("Esophagus_PRV", "Esophagus_PRV"),
     ],

@@ -48,6 +48,17 @@ def test_several_series_need_a_choice_or_a_structure_set(scan, tmp_path):
     assert is_the_ct(read_ct(tmp_path, uid))
     write_structure_set(tmp_path / "rs.dcm", scan, {"Eso": [box(1, 5, 1, 5, 2)]})
     assert is_the_ct(read_ct(tmp_path))
+    elsewhere = write_structure_set(tmp_path / "rs2", read_ct(tmp_path / "phase"), {"Eso": []})
+    assert np.array_equal(
+        voxels_of(read_ct(tmp_path, contour=elsewhere).image), voxels_of(noise_ct() + 5)
+    )
+
+
+def test_a_structure_set_does_not_choose_between_patients(scan, tmp_path):
+    write_dicom_ct(noise_ct(), tmp_path / "other", PatientID="P2")
+    write_structure_set(tmp_path / "rs.dcm", scan, {"Eso": []})
+    with pytest.raises(InputError, match="2 CT series of 2 patients"):
+        read_ct(tmp_path)
 
 
 def tilt(paths):

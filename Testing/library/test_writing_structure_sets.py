@@ -174,6 +174,14 @@ def test_only_our_own_structure_sets_are_replaced(scan, tmp_path):
             write_contour(SPECKLED, path, scan)
 
 
+def test_a_copy_with_the_clinics_structures_is_replaced_only_by_another_copy(scan, tmp_path):
+    clinic = write_structure_set(tmp_path / "clinic.dcm", scan, {"A": []})
+    for _ in range(2):
+        write_contour(SPECKLED, tmp_path / "copy.dcm", scan, add_to=clinic)
+    with pytest.raises(InputError, match="holds other structures too"):
+        write_contour(SPECKLED, tmp_path / "copy.dcm", scan)
+
+
 def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
     def disk_full(dataset, path):
         path.write_bytes(b"half")

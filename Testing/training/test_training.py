@@ -66,7 +66,7 @@ def example(contoured):
     ct, whole = phantom()
     voxels = voxels_of(whole)
     voxels[~np.isin(np.arange(80), contoured)] = 0
-    found = labels.from_contour(BODY.image(voxels), esophagus=True)
+    found = labels.from_contour(contour(voxels, BODY))
     return make_example(ct, found, SEGMENTER, DEFAULT.fittings[SEGMENTER].stage)
 
 
@@ -150,6 +150,7 @@ def test_the_command_keeps_to_its_time_and_never_replaces_a_model(tmp_path, cli)
     run = cli(*arguments)
     assert (run.status, "not measured" in run.out, "100%" in run.err) == (0, True, True)
     assert load_model(tmp_path / "model").card.training["rounds"][-1]["steps"][SEGMENTER] < 1000
+    assert load_model(tmp_path / "model").card.training["credit"].startswith("Lung CT")
     assert "already exists" in cli(*arguments).err
     wrong = cli("train", tmp_path / "cohort", "-o", tmp_path / "other", "--structure", "Liver")
     assert (wrong.status, "the structures are: 'Oesophagus'" in wrong.err) == (2, True)
@@ -214,6 +215,16 @@ def test_a_partial_contour_teaches_nothing_beyond_its_slices():
     logits = torch.zeros_like(label, requires_grad=True)
     fitting.masked_loss(logits, label, weight)[0].backward()
     assert torch.equal(logits.grad != 0, weight != 0)
+
+
+def test_skipped_slices_are_interpolated_and_a_far_speck_makes_no_contour_whole():
+    sparse, whole = example(range(5, 75, 2)), example(range(5, 74))
+    assert sparse.label.sum() == pytest.approx(whole.label.sum(), rel=0.02)
+    voxels = tube(slices=slice(5, 30))
+    voxels[70, 30, 30] = True
+    found = labels.from_contour(contour(voxels))
+    assert found.kind == Kind.PARTIAL
+    assert np.flatnonzero(found.known[:, 0, 0]).tolist() == list(range(5, 30))
 
 
 def test_bending_and_widening_keep_the_label_on_the_organ(monkeypatch):

@@ -13,7 +13,7 @@ def inputs(options: Namespace) -> list[Path | None]:
 
 
 def optional_ct(options: Namespace) -> Scan | None:
-    return read_ct(options.ct, options.series) if options.ct else None
+    return read_ct(options.ct, options.series, options.contour) if options.ct else None
 
 
 def check_output(options: Namespace) -> None:

@@ -10,8 +10,7 @@ from esophagus_suite.cli.segment import print_summary
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.output import atomically, check_new_folder
 from esophagus_suite.files.scans import read_ct
-from esophagus_suite.models.model import load_model
-from esophagus_suite.models.pipeline import segment
+from esophagus_suite.models.fallback import segment_with_fallback
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.reports.contour_report import write_report
 from esophagus_suite.reports.pictures import overlay_figure, save_picture
@@ -30,7 +29,7 @@ def run(options: Namespace) -> int:
     check_new_folder(folder)
     ct = read_ct(sample.CT)
     with progress_bars(quiet_in_logs=True) as progress:
-        result = segment(ct.image, load_model(), progress)
+        result = segment_with_fallback(ct.image, "esophagus", "auto", progress)
     assessment = assess(result.contour, ct.image, doubts=result.flags)
     with atomically(folder) as draft:
         mask, structure_set, series, overlay, report = (draft / name for name in _FILES.values())

@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
     check_output(options)
     device = choose_device(options.device)
     model_folder(options.model)
-    ct = read_ct(options.ct, options.series)
+    ct = read_ct(options.ct, options.series, options.add_to)
     check_references(options.output, ct, options.add_to, options.write_ct)
     with progress_bars(quiet_in_logs=True) as progress:
         result = segment_with_fallback(ct.image, options.model, device, progress)

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import mean
 
 from esophagus_suite.cli.console import print_table, progress_bars
@@ -39,16 +40,21 @@ def run(options: Namespace) -> int:
     return int(any(skipped.failed for skipped in outcome.skipped))
 
 
+def _resolved(folders: list[Path]) -> tuple[Path, ...]:
+    """So that a run resumes however its folders are spelt."""
+    return tuple(folder.resolve() for folder in folders)
+
+
 def _plan(options: Namespace) -> Plan:
     recipe = RECIPES[options.recipe]
     return Plan(
-        cohorts=tuple(options.cohorts),
+        cohorts=_resolved(options.cohorts),
         structures=tuple(name.strip() for name in options.structure.split(",")),
         recipe=recipe.with_steps(options.steps) if options.steps else recipe,
-        unlabelled=tuple(options.unlabelled),
-        without_organ=tuple(options.without_organ),
-        validation=tuple(options.validation),
-        initial=model_folder(options.init) if options.init else None,
+        unlabelled=_resolved(options.unlabelled),
+        without_organ=_resolved(options.without_organ),
+        validation=_resolved(options.validation),
+        initial=model_folder(options.init).resolve() if options.init else None,
         most_minutes=options.max_minutes,
         seed=options.seed,
         credit=options.credit,

@@ -44,9 +44,14 @@ def referenced_series(structure_set: Dataset) -> set[str]:
         }
 
 
-def read_series(folder: Path, series_uid: str | None = None) -> tuple[sitk.Image, Series]:
-    """The CT in or below `folder`, in Hounsfield units."""
-    return stack_slices(_choose_series(folder, series_uid))
+def read_series(
+    folder: Path, series_uid: str | None = None, structure_set: Dataset | None = None
+) -> tuple[sitk.Image, Series]:
+    """The CT in or below `folder`, in Hounsfield units.
+
+    Of several series: the one named, or that `structure_set` or else the folder's own refer to.
+    """
+    return stack_slices(_choose_series(folder, series_uid, structure_set))
 
 
 def stack_slices(slices: Sequence[Dataset]) -> tuple[sitk.Image, Series]:
@@ -67,7 +72,9 @@ def _path(dataset: Dataset) -> Path:
     return Path(dataset.filename)
 
 
-def _choose_series(folder: Path, series_uid: str | None) -> list[Dataset]:
+def _choose_series(
+    folder: Path, series_uid: str | None, wanted_by: Dataset | None
+) -> list[Dataset]:
     found: dict[str, dict[str, Dataset]] = defaultdict(dict)
     structure_sets, others = [], set()
     for dataset in datasets_in(folder):
@@ -90,12 +97,16 @@ def _choose_series(folder: Path, series_uid: str | None) -> list[Dataset]:
         contents = f"only {', '.join(sorted(others))}" if others else "no DICOM files"
         raise InputError(f"no CT series in {folder}: it holds {contents}")
     candidates = set(found)
+    patients = {each.get("PatientID") for files in found.values() for each in files.values()}
     if series_uid is not None:
         candidates &= {series_uid}
-    elif len(found) > 1:
+    elif len(found) > 1 and wanted_by is not None:
+        candidates &= referenced_series(wanted_by)
+    elif len(found) > 1 and len(patients) == 1:
         candidates &= set().union(*map(referenced_series, structure_sets))
     if len(candidates) != 1:
         problem = f"no series {series_uid}" if series_uid else f"{len(found)} CT series"
+        problem += f" of {len(patients)} patients" if len(patients) > 1 else ""
         choices = {uid: _describe(list(files.values())) for uid, files in found.items()}
         listing = "; ".join(f"{uid} ({description})" for uid, description in choices.items())
         raise AmbiguousSeriesError(

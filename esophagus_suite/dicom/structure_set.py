@@ -9,10 +9,11 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
-from esophagus_suite.anatomy import COLOUR
+from esophagus_suite.anatomy import COLOUR, FMA_CODE
 from esophagus_suite.dicom.datasets import parsing, read_dataset
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import Grid
+from esophagus_suite.geometry.planes import runs
 from esophagus_suite.geometry.rasterise import fill_slice
 
 _PIXEL_WITHOUT_CT_MM = 1.0
@@ -26,6 +27,7 @@ class Roi:
     frame_of_reference: str
     automatic: bool
     roi_type: str
+    coded_as_esophagus: bool
     colour: tuple[int, ...]
     polygons: tuple[NDArray[np.float64], ...]  # closed, as rows of LPS points
     exclusive: bool
@@ -45,8 +47,8 @@ class StructureSet:
                 raise InputError(f"{path} is truncated or holds no structures")
             self._rois = list(self.dataset.StructureSetROISequence)
             self.names = [str(roi.get("ROIName", "")) for roi in self._rois]
-            self._types = {
-                int(item.ReferencedROINumber): item.get("RTROIInterpretedType") or ""
+            self._observations = {
+                int(item.ReferencedROINumber): item
                 for item in self.dataset.RTROIObservationsSequence
             }
             self._contours = {
@@ -59,28 +61,34 @@ class StructureSet:
             contours = self._contours.get(int(roi.ROINumber), Dataset())
             drawn = contours.get("ContourSequence", [])
             closed = [item for item in drawn if item.ContourGeometricType.startswith("CLOSED")]
+            observation = self._observations.get(int(roi.ROINumber), Dataset())
+            codes = observation.get("RTROIIdentificationCodeSequence", [])
             return Roi(
                 name=self.names[index],
                 frame_of_reference=str(roi.get("ReferencedFrameOfReferenceUID", "")),
                 automatic=roi.get("ROIGenerationAlgorithm") == "AUTOMATIC",
-                roi_type=self._types.get(int(roi.ROINumber), ""),
+                roi_type=observation.get("RTROIInterpretedType") or "",
+                coded_as_esophagus=any(code.get("CodeValue") == FMA_CODE for code in codes),
                 colour=tuple(map(int, contours.get("ROIDisplayColor") or COLOUR)),
                 polygons=tuple(points for points in map(_points, closed) if len(points) >= 3),
                 exclusive=any(item.ContourGeometricType.endswith("XOR") for item in closed),
             )
 
     def grid_without_ct(self, roi: Roi) -> Grid:
-        """1 mm pixels on the structure's own planes, as far apart as the set's usually are."""
+        """1 mm pixels on the structure's own planes, as far apart as the whole set's are."""
         points = np.concatenate(roi.polygons)
         if np.ptp(points, axis=0).max() > _LARGEST_STRUCTURE_MM:
             raise InputError(f"{roi.name!r} in {self.path} is larger than any patient")
-        gaps = _plane_gaps(roi)
-        if not gaps.size:
-            gaps = np.concatenate([_plane_gaps(self.roi(i)) for i in range(len(self.names))])
+        rois = map(self.roi, range(len(self.names)))
+        heights = np.sort([polygon[0, 2] for each in rois for polygon in each.polygons])
+        gaps = np.diff(heights)[np.diff(heights) > _SAME_PLANE_MM]
         if not gaps.size:
             raise InputError(f"the slice spacing of {self.path} cannot be told; give --ct")
-        usual = np.quantile(gaps, 0.25, method="lower")
-        slice_mm = gaps.sum() / np.rint(gaps / usual).sum()
+        strides = np.rint(gaps / np.quantile(gaps, 0.25, method="lower"))
+        slice_mm = float(np.mean(gaps[strides == 1]))
+        # One wide step is a gap in the contours; a run of them is a change of slice spacing.
+        if any(len(run) >= 4 for run in runs(np.abs(gaps - slice_mm) > _SAME_PLANE_MM)):
+            raise InputError(f"the contours in {self.path} lie on unevenly spaced slices")
         low, high = points.min(axis=0), points.max(axis=0)
         # Centres sit on half millimetres, clear of the round numbers that edges often follow.
         low[:2], high[:2] = np.floor(low[:2]) - 1.5, high[:2] + 2
@@ -94,11 +102,6 @@ def _points(contour: Dataset) -> NDArray[np.float64]:
     if not np.isfinite(points).all():
         raise ValueError("contour points must be finite")
     return points
-
-
-def _plane_gaps(roi: Roi) -> NDArray[np.float64]:
-    gaps = np.diff(np.sort([polygon[0, 2] for polygon in roi.polygons]))
-    return gaps[gaps > _SAME_PLANE_MM]
 
 
 def rasterise(roi: Roi, grid: Grid) -> tuple[sitk.Image, bool]:

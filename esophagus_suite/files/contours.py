@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from esophagus_suite import anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.dicom.datasets import is_dicom
+from esophagus_suite.dicom.series import referenced_series
 from esophagus_suite.dicom.structure_set import StructureSet, rasterise
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.label_images import read_label
@@ -46,16 +47,26 @@ def from_structure_set(source: StructureSet, index: int, ct: Scan | None) -> Con
         raise UnknownStructureError(f"{roi.name!r} has no closed contours")
     if ct and ct.series and roi.frame_of_reference != ct.series.frame_of_reference:
         raise InputError(f"{source.path} belongs to another CT: the frames of reference differ")
+    notes = []
+    if ct and ct.series:
+        if source.dataset.get("PatientID", "") != ct.series.header.get("PatientID", ""):
+            raise InputError(
+                f"{source.path} belongs to another patient than the CT: the patient IDs differ"
+            )
+        drawn_on = referenced_series(source.dataset)
+        if drawn_on and ct.series.header.SeriesInstanceUID not in drawn_on:
+            notes.append("The contour was drawn on another series in the same frame of reference.")
     mask, cut_off = rasterise(roi, ct.grid if ct else source.grid_without_ct(roi))
     if cut_off and is_empty(mask):
         raise InputError(f"{roi.name!r} in {source.path} lies outside the CT")
-    notes = [_CUT_OFF] if cut_off else []
+    notes += [_CUT_OFF] if cut_off else []
     if ct is None:
         notes.append("Without the CT, the contour was sampled on 1 mm pixels.")
     return Contour(
         mask,
         roi.name,
         automatic=roi.automatic or anatomy.is_marked_automatic(roi.name),
+        coded_as_esophagus=roi.coded_as_esophagus,
         colour=roi.colour,
         roi_type=roi.roi_type,
         frame_of_reference=roi.frame_of_reference,

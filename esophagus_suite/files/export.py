@@ -1,6 +1,6 @@
 """Writing a contour in the format that its file name asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from esophagus_suite.dicom.series_writer import write_series
 from esophagus_suite.dicom.structure_set_writer import build_structure_set
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.contours import on_grid
+from esophagus_suite.files.images import is_byte_image
 from esophagus_suite.files.label_images import write_label
 from esophagus_suite.files.output import atomically, check_new_folder, check_output_file
 from esophagus_suite.files.scans import Scan
@@ -22,15 +23,25 @@ SUFFIXES = (".dcm", ".nii", ".nii.gz", ".nrrd", ".seg.nrrd")
 _LONGEST_NAME = 64  # DICOM's limit
 
 
-def check_destination(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+def check_destination(path: Path, inputs: Sequence[Path | None] = ()) -> None:
     """Refuse an output that cannot or must not be written, before any work is spent on it."""
     if not path.name.lower().endswith(SUFFIXES):
         raise InputError(f"cannot tell a format from {path}; end it in {', '.join(SUFFIXES)}")
     check_output_file(path, inputs)
-    if path.exists() and is_dicom(path):
+    if not path.exists() or not path.stat().st_size:
+        return
+    if is_dicom(path):
         old = read_dataset(path)
         if (old.get("Manufacturer"), old.get("Modality")) != (PRODUCT, "RTSTRUCT"):
             raise InputError(f"{path} is a DICOM file from elsewhere; choose another output")
+        copied = {
+            each.ReferencedSOPInstanceUID for each in old.get("PredecessorStructureSetSequence", [])
+        }
+        files = [each for each in inputs if each and each.is_file() and is_dicom(each)]
+        if copied - {read_dataset(each).get("SOPInstanceUID") for each in files}:
+            raise InputError(f"{path} holds other structures too; choose another output")
+    elif not _is_structure_set(path) and not is_byte_image(path):
+        raise InputError(f"{path} exists and is not a mask; choose another output")
 
 
 def check_name(name: str) -> None:

@@ -45,6 +45,18 @@ def read_image(path: Path) -> sitk.Image:
         raise InputError(f"{path} is truncated, damaged or not an image") from error
 
 
+def is_byte_image(path: Path) -> bool:
+    """Whether a file is an image of one byte a voxel, as our masks are and no CT is."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        with _accepting_rounded_axes():
+            reader.ReadImageInformation()
+    except RuntimeError:
+        return False
+    return reader.GetPixelID() == sitk.sitkUInt8
+
+
 @contextmanager
 def _accepting_rounded_axes() -> Iterator[None]:
     """ITK refuses NIfTI axes that rounding left slightly askew, unless its environment says so."""

@@ -1,6 +1,6 @@
 """Masks in NIfTI, NRRD and Slicer's .seg.nrrd."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -35,6 +35,8 @@ def read_label(path: Path, structure: str | None) -> Contour:
         label = labels[0]
         if len(labels) > 1 or structure is not None:
             label = labels[anatomy.find_structure([each.name for each in labels], structure)]
+        if len(labels) == 1:  # as for any image of one label, unless its name says otherwise
+            label = replace(label, coded_as_esophagus=True)
     else:
         label = _plain_label(
             image, path, structure, header.get(_NOTES, "").startswith(_AUTOMATIC_NOTE)

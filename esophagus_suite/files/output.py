@@ -1,6 +1,7 @@
 """Writing results without ever leaving half a file or losing one of the user's."""
 
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,17 @@ from esophagus_suite.errors import InputError
 def atomically(path: Path) -> Iterator[Path]:
     """Yield where to write a file or folder that becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
+    # Not tempfile's: on Windows a file keeps that folder's owner-only rights when it is moved out.
+    scratch = path.with_name(f".writing-{secrets.token_hex(6)}")
+    scratch.mkdir()
+    try:
+        draft = scratch / path.name
         yield draft
         if draft.is_dir() and path.is_dir():
             path.rmdir()  # fails unless it is empty; Windows cannot rename over a folder
         draft.replace(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def check_output_file(path: Path, inputs: Iterable[Path | None]) -> None:

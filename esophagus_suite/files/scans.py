@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from esophagus_suite.dicom.datasets import is_dicom
+from esophagus_suite.dicom.datasets import is_dicom, read_dataset
 from esophagus_suite.dicom.series import Series, read_series
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.images import read_image
@@ -26,13 +26,21 @@ class Scan:
         return Grid.of(self.image)
 
 
-def read_ct(path: str | PathLike[str], series_uid: str | None = None) -> Scan:
-    """Read a DICOM folder or an image file. `series_uid` chooses among a folder's series."""
+def read_ct(
+    path: str | PathLike[str], series_uid: str | None = None, contour: Path | None = None
+) -> Scan:
+    """Read a DICOM folder or an image file.
+
+    Of a folder's several series, `series_uid` is taken, or the one that `contour` was drawn on.
+    """
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_dir():
-        scan = Scan(*read_series(path, series_uid))
+        structure_set = (
+            read_dataset(contour) if contour and contour.is_file() and is_dicom(contour) else None
+        )
+        scan = Scan(*read_series(path, series_uid, structure_set))
     elif path.suffix.lower() == ".zip":
         raise InputError(f"{path} is a zip archive; unpack it and give the folder")
     elif is_dicom(path):

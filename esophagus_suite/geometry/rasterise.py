@@ -37,18 +37,29 @@ def fill_slice(
     With `exclusive` (DICOM's CLOSEDPLANAR_XOR) every overlap is a hole.
     """
     pixels = np.zeros(shape, bool)
-    corners = np.concatenate(polygons)
-    start = np.clip(np.floor(corners.min(axis=0)), 0, shape[::-1]).astype(int)
-    stop = np.clip(np.ceil(corners.max(axis=0)) + 1, 0, shape[::-1]).astype(int)
-    window = pixels[start[1] : stop[1], start[0] : stop[0]]
+    starts = np.clip([np.floor(each.min(axis=0)) for each in polygons], 0, shape[::-1]).astype(int)
+    stops = np.clip([np.ceil(each.max(axis=0)) for each in polygons], 0, shape[::-1]).astype(int)
+    fills = [
+        fill_polygon(polygon - start, tuple(stop - start)[::-1])
+        for polygon, start, stop in zip(polygons, starts, stops, strict=True)
+    ]
+    sizes, drawn = np.array([fill.sum() for fill in fills]), np.zeros(len(fills), bool)
 
-    fills = [fill_polygon(polygon - start, window.shape) for polygon in polygons]
-    larger: list[NDArray[np.bool_]] = []
-    for fill in sorted(fills, key=np.count_nonzero, reverse=True):
-        around = [other for other in larger if other[fill].all()]
+    def covers(outer: int, inner: int) -> bool:
+        x, y = (np.argwhere(fills[inner])[:, ::-1] + starts[inner] - starts[outer]).T
+        rows, columns = fills[outer].shape
+        within = (x >= 0) & (y >= 0) & (x < columns) & (y < rows)
+        return bool(within.all() and fills[outer][y, x].all())
+
+    for index in np.argsort(-sizes).tolist():
+        start, stop = starts[index], stops[index]
+        window = pixels[start[1] : stop[1], start[0] : stop[0]]
         if exclusive:
-            window ^= fill
-        elif not any(np.array_equal(other, fill) for other in around):
-            window[fill] = len(around) % 2 == 0
-            larger.append(fill)
+            window ^= fills[index]
+            continue
+        near = np.flatnonzero(drawn & (starts < stop).all(axis=1) & (stops > start).all(axis=1))
+        around = [other for other in near.tolist() if covers(other, index)]
+        if sizes[index] not in sizes[around]:  # or it is the same contour twice
+            window[fills[index]] = len(around) % 2 == 0
+            drawn[index] = True
     return pixels

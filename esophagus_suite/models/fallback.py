@@ -11,6 +11,9 @@ from esophagus_suite.models.model import load_model
 from esophagus_suite.models.pipeline import Segmentation, segment
 from esophagus_suite.progress import Progress, silent
 
+# No GPU, a torch and a MONAI that do not load together, and CUDA's own errors.
+_GPU_FAILURES = (InputError, ImportError, AttributeError, OSError, RuntimeError)
+
 
 def segment_with_fallback(
     ct: sitk.Image, model: str | Path, device: str, progress: Progress = silent
@@ -20,7 +23,7 @@ def segment_with_fallback(
     try:
         if choose_device(device) == "cuda":
             return segment(ct, load_model(model, "cuda"), progress)
-    except (InputError, ImportError, RuntimeError) as error:  # torch's errors are RuntimeErrors
+    except _GPU_FAILURES as error:
         cause = str(error).partition("\n")[0].partition(". ")[0]
         notes = (f"The GPU could not be used ({cause}), so the CPU did the work.",)
     result = segment(ct, load_model(model, "cpu"), progress)

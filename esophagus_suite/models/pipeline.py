@@ -11,7 +11,7 @@ from scipy import ndimage
 from esophagus_suite import PRODUCT, __version__, anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import OrganNotFoundError
-from esophagus_suite.flags import Flag, Kind, Level, flag_along, runs
+from esophagus_suite.flags import Flag, Kind, Level, flag_along
 from esophagus_suite.geometry.grid import (
     AIR_HU,
     Grid,
@@ -22,6 +22,7 @@ from esophagus_suite.geometry.grid import (
     resample,
     upright,
 )
+from esophagus_suite.geometry.planes import runs
 from esophagus_suite.models.model import Model
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
 from esophagus_suite.models.tracking import track, tube_in

@@ -1,7 +1,7 @@
 """Everything that `qc` says of a contour."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -76,6 +76,8 @@ def assess(
     box = grid.image(voxels)
     maps, volume_cc = roughness_maps(box), float(voxels.sum() * np.prod(grid.spacing) / 1000)
     if not contour.is_esophagus:
+        unchecked = f"{contour.name!r} is not named as an esophagus, so no faults were looked for."
+        contour = replace(contour, notes=(*contour.notes, unchecked))
         deviation = outline_deviation_mm(voxels, np.array(grid.spacing[1::-1]))
         return Assessment(
             contour, maps, deviation, round(len(voxels) * grid.spacing[2], 2), volume_cc

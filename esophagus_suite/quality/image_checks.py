@@ -7,8 +7,9 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from esophagus_suite.anatomy import FULL_LENGTH_MM, is_full_length
-from esophagus_suite.flags import Kind, Level, runs
+from esophagus_suite.flags import Kind, Level
 from esophagus_suite.geometry.grid import Grid, cropped, mask_on, resample
+from esophagus_suite.geometry.planes import runs
 from esophagus_suite.quality.stack import Finding, Stack, pieces_in_plane
 
 _AIR_HU, _BONE_HU = -600, 300

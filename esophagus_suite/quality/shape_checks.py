@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from esophagus_suite.flags import Kind, Level, runs
+from esophagus_suite.flags import Kind, Level
+from esophagus_suite.geometry.planes import runs
 from esophagus_suite.quality.stack import Finding, Stack
 
 _LONGEST_FILL_MM = 30.0  # across more, the organ's course is a guess

@@ -8,8 +8,9 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from esophagus_suite.flags import Flag, Kind, Level, flag_along, runs
+from esophagus_suite.flags import Flag, Kind, Level, flag_along
 from esophagus_suite.geometry.grid import cropped
+from esophagus_suite.geometry.planes import centres, runs
 
 _MARGIN = 12  # voxels of room for repairs, and for seeing what lies beside the contour
 _IN_PLANE = np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
@@ -111,14 +112,6 @@ class Stack:
                     break
                 organ[parts.pop(end)] = False
         return organ
-
-
-def centres(planes: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The (y, x) centre of each non-empty plane."""
-    profiles = planes.sum(axis=2), planes.sum(axis=1)
-    return np.column_stack(
-        [each @ np.arange(each.shape[1]) / each.sum(axis=1) for each in profiles]
-    )
 
 
 def _fill_holes(voxels: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -13,9 +13,9 @@ from esophagus_suite import anatomy
 from esophagus_suite.files.output import atomically
 from esophagus_suite.flags import Level
 from esophagus_suite.geometry.grid import AIR_HU, Grid, cropped, mask_on, resample
+from esophagus_suite.geometry.planes import centres
 from esophagus_suite.quality.assessment import Assessment
 from esophagus_suite.quality.roughness import MAP_COLOURS, MAP_RANGE
-from esophagus_suite.quality.stack import centres
 
 _DIRECTIONS = (("Coronal", "Right", "Left"), ("Sagittal", "Anterior", "Posterior"))
 _WINDOW_HU = (-160, 240)

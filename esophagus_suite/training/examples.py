@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from esophagus_suite.geometry.planes import centres
+
 WHOLE_VOXEL = 255
 
 
@@ -57,9 +59,7 @@ class Example:
         depth, rows, columns = self.label.shape
         if not self.organ_slices.size:
             return np.tile([rows / 2, columns / 2], (depth, 1))
-        label = self.label[self.organ_slices]
-        profiles = label.sum(axis=2), label.sum(axis=1)
-        centres = [each @ np.arange(each.shape[1]) / each.sum(axis=1) for each in profiles]
+        middles = centres(self.label[self.organ_slices]).T
         return np.column_stack(
-            [np.interp(np.arange(depth), self.organ_slices, centre) for centre in centres]
+            [np.interp(np.arange(depth), self.organ_slices, each) for each in middles]
         )

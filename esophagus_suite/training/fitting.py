@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -61,11 +62,14 @@ def fit(
         history = History(**saved["history"])
 
     examples = [Example.load(path) for path in example_files]
+    # Only forked workers share the examples; spawned ones would each get a copy of the cohort.
+    workers = min(8, os.cpu_count() or 1) if device == "cuda" and sys.platform == "linux" else 0
     batches = DataLoader(
         Batches(examples, fitting, seed),
         batch_size=None,
         sampler=range(history.steps, fitting.steps),
-        num_workers=0 if device == "cpu" else min(8, os.cpu_count() or 1),
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
     )
 
     def spent() -> float:

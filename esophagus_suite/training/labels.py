@@ -6,9 +6,13 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from esophagus_suite.anatomy import LONGEST_MM, is_full_length
+from esophagus_suite import flags
+from esophagus_suite.anatomy import LONGEST_MM, PARTIAL_MARK
+from esophagus_suite.contour import Contour
 from esophagus_suite.geometry.grid import Grid, upright
 from esophagus_suite.models.pipeline import Segmentation
+from esophagus_suite.quality.assessment import assess
+from esophagus_suite.quality.repair import of_kinds, repair
 from esophagus_suite.training.examples import Kind
 
 _SURE = 0.76
@@ -27,17 +31,21 @@ class Labels:
     known: NDArray[np.bool_]
 
 
-def from_contour(mask: sitk.Image, *, esophagus: bool) -> Labels:
-    """A short esophagus says nothing of the slices beyond it, nor any of those it skips."""
-    grid, voxels = upright(mask)
-    kind, known = Kind.FULL, np.ones(len(voxels), bool)
-    if esophagus:
-        known = voxels.any(axis=(1, 2))
+def from_contour(contour: Contour) -> Labels:
+    """A short esophagus says nothing of the slices beyond it, nor any of the slices in a gap."""
+    if not contour.is_esophagus:
+        grid, voxels = upright(contour.mask)
+        return Labels(Kind.FULL, grid, voxels, np.ones(voxels.shape, bool))
+    check = assess(contour)
+    # As a planning system shows a contour that is drawn on every other slice.
+    tidied = repair(check, of_kinds(check, {flags.Kind.SPARSE, flags.Kind.ISLAND})).contour
+    grid, voxels = upright(tidied.mask)
+    known = voxels.any(axis=(1, 2))
+    whole = check.full_length and PARTIAL_MARK not in contour.name
+    if whole:
         first, last = np.flatnonzero(known)[[0, -1]]
-        if is_full_length((last - first + 1) * grid.spacing[2]):
-            known[:first] = known[last:] = True
-        else:
-            kind = Kind.PARTIAL
+        known[:first] = known[last:] = True
+    kind = Kind.FULL if whole else Kind.PARTIAL
     return Labels(kind, grid, voxels, np.broadcast_to(known[:, None, None], voxels.shape))
 
 

@@ -31,7 +31,7 @@ class Plan:
 
     @property
     def is_esophagus(self) -> bool:
-        return all(map(anatomy.is_esophagus, self.structures))
+        return all(map(anatomy.mentions_esophagus, self.structures))
 
     @property
     def structure(self) -> str:
@@ -41,11 +41,22 @@ class Plan:
         if self.unlabelled and not self.is_esophagus:
             raise InputError("--unlabelled works only for the esophagus")
 
+    @property
+    def folders(self) -> list[Path]:
+        given = [
+            *self.cohorts,
+            *self.unlabelled,
+            *self.without_organ,
+            *self.validation,
+            self.initial,
+        ]
+        return [folder for folder in given if folder]
+
     def fingerprint(self) -> str:
         """Changes with any option and any input file."""
-        folders = [*self.cohorts, *self.unlabelled, *self.without_organ, *self.validation]
-        folders += [self.initial] if self.initial else []
-        files = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
+        files = sorted(
+            path for folder in self.folders for path in folder.rglob("*") if path.is_file()
+        )
         stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
         return sha256(repr((self, stamps)).encode()).hexdigest()
 
@@ -54,8 +65,8 @@ def open_work_folder(plan: Plan, output: Path) -> Path:
     """The folder beside `output` for arrays and checkpoints: new, or left by this same plan."""
     check_new_folder(output)
     output = output.resolve()
-    if any(output.is_relative_to(folder.resolve()) for folder in plan.cohorts + plan.unlabelled):
-        raise InputError(f"{output} lies inside a cohort; write the model elsewhere")
+    if any(output.is_relative_to(folder.resolve()) for folder in plan.folders):
+        raise InputError(f"{output} lies inside an input folder; write the model elsewhere")
     work, fingerprint = output.with_name(f"{output.name}.training"), plan.fingerprint()
     if not (work / _FINGERPRINT).exists():
         check_new_folder(work)

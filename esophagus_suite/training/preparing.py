@@ -84,7 +84,10 @@ def _write_case(
         draft.mkdir()
         (draft / _SUMMARY).write_text(json.dumps(summary), encoding="utf-8")
         for name, stage in stages.items():
-            make_example(scan.image, labels, name, stage).save(draft / f"{name}.npz")
+            example = make_example(scan.image, labels, name, stage)
+            if not example.known.any():
+                raise UnsuitableCaseError("its contour is too short for the network's slices")
+            example.save(draft / f"{name}.npz")
 
 
 def make_example(ct: sitk.Image, labels: Labels, stage_name: str, stage: Stage) -> Example:

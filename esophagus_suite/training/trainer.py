@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from esophagus_suite import __version__
+from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError, OrganNotFoundError
 from esophagus_suite.files.cohorts import Case, find_cases
 from esophagus_suite.files.output import atomically
@@ -77,17 +78,17 @@ class _Run:
             without_organ, lambda _, ct: labels.absent(ct.image), work / "absent"
         )
 
+        if not (training := self._apart(training, held_out)):
+            raise InputError("every patient to train on is also a validation patient")
+
         model = plan.initial
         needs_teacher = bool(unlabelled) and model is None
         minutes = plan.most_minutes / (2 if needs_teacher else 1)
         if model is None or not unlabelled:
-            _check_apart(training, held_out)
             model = self._fit_model(training, model, minutes, work / "supervised")
         if unlabelled:
-            training += self._label_with(
-                load_model(model, self._device), unlabelled, work / "taught"
-            )
-            _check_apart(training, held_out)
+            taught = self._label_with(load_model(model, self._device), unlabelled, work / "taught")
+            training += self._apart(taught, held_out)
             model = self._fit_model(training, model, minutes, work / "self-trained")
 
         card = replace(read_card(model), accuracy=self._validate(model, held_out))
@@ -105,13 +106,23 @@ class _Run:
         self._skipped += skipped
         return prepared
 
+    def _apart(self, cases: Sequence[Prepared], held_out: Sequence[Prepared]) -> list[Prepared]:
+        held = {case.patient for case in held_out}
+        reason = "its patient is held out for validation"
+        self._skipped += [
+            Skipped(each.case, reason, False) for each in cases if each.patient in held
+        ]
+        return [case for case in cases if case.patient not in held]
+
     def _contour_labels(self, case: Case, ct: Scan) -> labels.Labels:
         contour = case.read_contour(ct, self._plan.structures)
         if contour.automatic:
             raise UnsuitableCaseError("its contour was made by a model")
         if is_empty(contour.mask):
             raise UnsuitableCaseError("its contour is empty")
-        return labels.from_contour(contour.mask, esophagus=self._plan.is_esophagus)
+        return labels.from_contour(
+            contour if self._plan.is_esophagus else Contour(contour.mask, "Union")
+        )
 
     def _training_labels(self, case: Case, ct: Scan) -> labels.Labels:
         found = self._contour_labels(case, ct)
@@ -156,11 +167,15 @@ class _Run:
         }
         earlier = read_card(initial) if initial else Card(plan.structure, True, self._stages)
         training = {
-            "credit": plan.credit or earlier.training.get("credit", ""),
+            "credit": _joined(earlier.training.get("credit", ""), plan.credit),
             "rounds": [*earlier.training.get("rounds", []), this_round],
         }
         card = Card(
-            plan.structure, plan.is_esophagus, self._stages, training=training, licence=plan.licence
+            plan.structure,
+            plan.is_esophagus,
+            self._stages,
+            training=training,
+            licence=_joined(earlier.licence, plan.licence),
         )
         with atomically(model) as draft:
             draft.mkdir()
@@ -198,10 +213,6 @@ def split_by_patient(
     )
 
 
-def _check_apart(training: Sequence[Prepared], held_out: Sequence[Prepared]) -> None:
-    trained = {case.patient for case in training}
-    for case in held_out:
-        if case.patient in trained:
-            raise InputError(
-                f"the patient of {case.case.folder} is in both training and validation"
-            )
+def _joined(inherited: str, own: str) -> str:
+    """Weights that were built upon keep their credit and licence."""
+    return "; ".join(text for text in dict.fromkeys((inherited, own)) if text)
