@@ -11,7 +11,8 @@ from esophagus_suite.models.backends import Backend, choose_device, onnx_backend
 from esophagus_suite.models.card import Card, model_folder, read_card
 
 # In logits. A network draws unfamiliar scans too thin, and its pupils would thin them further.
-_TEACHER_GENEROSITY = 1.2
+# One that has been a pupil itself has made up for most of that.
+_FIRST_TEACHERS_GENEROSITY, _LATER_GENEROSITY = 1.2, 0.3
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,10 @@ class Model:
         channels = stage.channels(np.pad(hounsfield, padding, mode="edge"))
         if as_teacher:
             both = run(channels), run(channels[..., ::-1].copy())[..., ::-1]
-            result = expit(np.add(both, _TEACHER_GENEROSITY)).mean(axis=0)
+            rounds = self.card.training.get("rounds", [])
+            was_pupil = any("model_labelled" in each["cases"] for each in rounds)
+            generosity = _LATER_GENEROSITY if was_pupil else _FIRST_TEACHERS_GENEROSITY
+            result = expit(np.add(both, generosity)).mean(axis=0)
         else:
             result = expit(run(channels))
         return np.asarray(result[tuple(map(slice, hounsfield.shape))], np.float32)

@@ -15,6 +15,7 @@ from esophagus_suite.flags import Flag, Kind, Level, flag_along
 from esophagus_suite.geometry.grid import (
     AIR_HU,
     Grid,
+    along_patient_axes,
     average_onto,
     is_empty,
     mask_on,
@@ -25,7 +26,7 @@ from esophagus_suite.geometry.grid import (
 from esophagus_suite.geometry.planes import runs
 from esophagus_suite.models.model import Model
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
-from esophagus_suite.models.tracking import track, tube_in
+from esophagus_suite.models.tracking import DOUBTFUL, track, tube_in
 from esophagus_suite.models.views import amid_tissue, box_around, whole_patient
 from esophagus_suite.progress import Progress, silent
 
@@ -33,7 +34,6 @@ _MARGIN_MM = (32.0, 32.0, 36.0)
 _COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of height
 _WORTH_A_LOOK = 0.15
 _FRAGMENT_SHARE = 0.05  # of the largest piece
-_DOUBTFUL = 0.7
 _LEAST_SURE_MM = 12.0  # a scan without the organ still yields a slice or two
 
 
@@ -60,7 +60,7 @@ def doubtful_stretches(
     centreline_mm: NDArray[np.float64], confidence: NDArray[np.float64]
 ) -> list[Flag]:
     flags = []
-    for run in reversed(runs(confidence < _DOUBTFUL)):
+    for run in reversed(runs(confidence < DOUBTFUL)):
         bridged = not confidence[run].all()
         message = (
             "The model lost the organ here, and the gap was bridged."
@@ -77,6 +77,7 @@ def segment(
     """Contour the model's structure on the CT's grid, or raise `OrganNotFoundError`."""
     started, stage = time.perf_counter(), model.card.stages[SEGMENTER]
     progress("Segmenting", 0)
+    stored, ct = Grid.of(ct), along_patient_axes(ct)  # so that the axis order changes nothing
     grid, guide = _localise(ct, model)
     progress("Segmenting", 0.35)
     hounsfield = average_onto(ct, grid, AIR_HU)
@@ -88,13 +89,13 @@ def segment(
         tube = tube_in(probabilities, average_onto(guide, grid), stage)
         membership, confidence = tube.membership, tube.confidence
         centreline_mm = grid.to_points(tube.path[:, ::-1])
-        if (confidence >= _DOUBTFUL).sum() * grid.spacing[2] < _LEAST_SURE_MM:
+        if (confidence >= DOUBTFUL).sum() * grid.spacing[2] < _LEAST_SURE_MM:
             raise _not_found(model)
         if not anatomy.is_full_length(len(confidence) * grid.spacing[2]):
             name = anatomy.as_partial(name)
     else:
         membership = _without_fragments(probabilities)
-    mask = _onto_ct(grid.image(membership), Grid.of(ct), tubular=model.card.tubular)
+    mask = _onto_ct(grid.image(membership), stored, tubular=model.card.tubular)
     if is_empty(mask):
         raise _not_found(model)
     progress("Segmenting", 1)

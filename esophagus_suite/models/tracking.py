@@ -7,8 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from esophagus_suite.anatomy import is_full_length
 from esophagus_suite.models.stage import Stage
 
+DOUBTFUL = 0.7  # a confidence
+_FIRM_END = 0.6  # the confidence that the first and the last slice need
+_OUTLINE_BLUR = 0.6  # pixels; evens out the grain of the last layer
 _PEAK_BLUR_MM = 1.5
 _STEP_SPREAD_MM = 3.0  # how far the organ usually moves sideways over 3 mm
 _PRESENT = 0.4
@@ -86,7 +90,7 @@ def tube_in(probabilities: NDArray[np.float32], guide: NDArray[np.float32], stag
         near = np.hypot((rows - y) * row_mm, (columns - x) * column_mm) < _REGION_RADIUS_MM
         plane = probabilities[z] * near
         # Against its own peak, so that a faint slice keeps its size and only loses confidence.
-        relative = (plane / max(peak, _SEEN)).clip(max=1)
+        relative = (ndimage.gaussian_filter(plane, _OUTLINE_BLUR) / max(peak, _SEEN)).clip(max=1)
         regions, _ = ndimage.label(relative > 0.5)
         if peak < _SEEN or not regions[y, x]:
             continue
@@ -94,10 +98,34 @@ def tube_in(probabilities: NDArray[np.float32], guide: NDArray[np.float32], stag
         rim = ndimage.binary_dilation(region, np.ones((3, 3))) & (regions == 0)
         membership[z] = np.where(region & (regions == 0), 1, relative * (region | rim))
         confidence[step] = 2 * plane[region].sum() / (plane.sum() + region.sum())
+    kept = _without_stray_tails(membership[path[:, 0]] > 0.5, confidence, stage)
+    membership[np.delete(path[:, 0], kept)] = 0
+    path, confidence = path[kept], confidence[kept]
     for below, above in pairwise(np.flatnonzero(confidence)):
         if above > below + 1:
             _bridge(membership, path[below : above + 1])
     return Tube(membership, path, confidence)
+
+
+def _without_stray_tails(
+    regions: NDArray[np.bool_], confidence: NDArray[np.float64], stage: Stage
+) -> slice:
+    """Past its end, the path can hop to a vessel. Drop such a piece if it is faint or not needed."""
+    shared = (regions[1:] & regions[:-1]).sum(axis=(1, 2))
+    areas = regions.sum(axis=(1, 2))
+    joined = shared > 0.2 * np.minimum(areas[1:], areas[:-1])
+    stretches = np.split(np.arange(len(regions)), np.flatnonzero(~joined) + 1)
+    pieces = [each for each in stretches if confidence[each].any()]
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while len(pieces) > 1:
+            others = pieces[rest]
+            whole = is_full_length((others[-1][-1] - others[0][0] + 1) * stage.spacing_zyx_mm[0])
+            lesser = len(pieces[end]) < sum(map(len, others))
+            if not (lesser and (whole or confidence[pieces[end]].mean() < DOUBTFUL)):
+                break
+            pieces = others
+    firm = [step for piece in pieces for step in piece if confidence[step] >= _FIRM_END]
+    return slice(firm[0], firm[-1] + 1) if firm else slice(0)
 
 
 def _bridge(membership: NDArray[np.float32], path: NDArray[np.intp]) -> None:

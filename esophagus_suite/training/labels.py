@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from esophagus_suite import flags
 from esophagus_suite.anatomy import LONGEST_MM, PARTIAL_MARK
@@ -60,6 +61,7 @@ def from_teacher(result: Segmentation) -> Labels:
     heights_mm = result.centreline_mm[:, 2]
     organ = np.flatnonzero(voxels.any(axis=(1, 2)))
     known = np.ones(voxels.shape, bool)
+    abrupt = _near_abrupt_changes(voxels, grid.spacing[2])
     outside_mm = max(_END_OUTSIDE_MM, LONGEST_MM - np.ptp(heights_mm))
     rows, columns = np.ogrid[: voxels.shape[1], : voxels.shape[2]]
     for z in range(len(voxels)):
@@ -67,7 +69,20 @@ def from_teacher(result: Segmentation) -> Labels:
         z_mm = grid.to_points([x, y, z])[2]
         within_mm = min(z_mm - heights_mm[0], heights_mm[-1] - z_mm)
         sure = np.interp(z_mm, heights_mm, result.confidence) >= _SURE
-        if within_mm > -outside_mm and (within_mm < _END_INSIDE_MM or not sure):
+        if within_mm > -outside_mm and (within_mm < _END_INSIDE_MM or not sure or abrupt[z]):
             away_mm = np.hypot((rows - y) * grid.spacing[1], (columns - x) * grid.spacing[0])
             known[z] = away_mm > _UNSURE_RADIUS_MM + np.clip(-within_mm, 0, _END_OUTSIDE_MM)
     return Labels(Kind.MODEL_LABELLED, grid, voxels, known)
+
+
+def _near_abrupt_changes(voxels: NDArray[np.bool_], slice_mm: float) -> NDArray[np.bool_]:
+    """Slices within 15 mm of where the area doubles in 6, as when the trachea is taken in."""
+    areas = voxels.sum(axis=(1, 2))
+    organ, reach = np.flatnonzero(areas), max(round(3 / slice_mm), 1)
+    inner = slice(organ[0] + 3 * reach, max(organ[-1] - 3 * reach, 0))  # ends taper and flare
+    largest, smallest = (
+        each(areas, 2 * reach + 1) for each in (ndimage.maximum_filter, ndimage.minimum_filter)
+    )
+    abrupt = np.zeros(len(areas), bool)
+    abrupt[inner] = (largest > 2 * smallest)[inner]
+    return np.asarray(ndimage.maximum_filter(abrupt, 2 * round(15 / slice_mm) + 1))
