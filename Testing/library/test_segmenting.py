@@ -47,6 +47,12 @@ def test_the_axis_order_does_not_change_the_contour(chest, model, chest_result, 
     assert compare(result.contour, chest_result.contour).dice >= 0.995
 
 
+@pytest.mark.parametrize(("axes", "message"), [((0,), "head and feet"), ((1, 2), "RAS and LPS")])
+def test_a_header_with_the_patient_the_wrong_way_round_is_refused(chest, model, axes, message):
+    with pytest.raises(InputError, match=message):
+        segment(Grid.of(chest).image(np.flip(voxels_of(chest), axes)), model)
+
+
 def test_part_of_the_organ_is_named_as_partial(chest, model):
     contour = segment(chest[:, :, 90:], model).contour
     assert (contour.name, contour.is_esophagus) == ("Esophagus~", True)
@@ -71,6 +77,13 @@ def test_tracking_drops_a_decoy_keeps_a_faint_slice_and_owns_up_to_a_bridge():
     bridged, faint = doubtful_stretches(TALL.to_points(result.path[:, ::-1]), result.confidence)
     assert (bridged.z_range_mm, faint.z_range_mm) == ((120, 126), (60, 60))
     assert "bridged" in bridged.message
+
+
+def test_tracking_drops_a_tail_that_hops_to_a_vessel():
+    organ = tube(slices=slice(12, 80))
+    probabilities = (organ | tube(slices=slice(0, 12), shift_mm=14)).astype(np.float32)
+    result = tube_in(probabilities, np.zeros_like(probabilities), STAGE)
+    assert np.flatnonzero(result.membership.any(axis=(1, 2))).tolist() == list(range(12, 80))
 
 
 def test_thin_slices_are_averaged_in_place():

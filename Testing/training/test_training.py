@@ -219,7 +219,7 @@ def test_a_partial_contour_teaches_nothing_beyond_its_slices():
 
 def test_skipped_slices_are_interpolated_and_a_far_speck_makes_no_contour_whole():
     sparse, whole = example(range(5, 75, 2)), example(range(5, 74))
-    assert sparse.label.sum() == pytest.approx(whole.label.sum(), rel=0.02)
+    assert sparse.label.mean() == pytest.approx(whole.label.mean(), rel=0.02)
     voxels = tube(slices=slice(5, 30))
     voxels[70, 30, 30] = True
     found = labels.from_contour(contour(voxels))

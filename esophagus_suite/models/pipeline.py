@@ -25,6 +25,7 @@ from esophagus_suite.geometry.grid import (
 )
 from esophagus_suite.geometry.planes import runs
 from esophagus_suite.models.model import Model
+from esophagus_suite.models.orientation import check_orientation, check_trachea_is_on_top
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
 from esophagus_suite.models.tracking import DOUBTFUL, track, tube_in
 from esophagus_suite.models.views import amid_tissue, box_around, whole_patient
@@ -75,6 +76,21 @@ def segment(
     ct: sitk.Image, model: Model, progress: Progress = silent, *, as_teacher: bool = False
 ) -> Segmentation:
     """Contour the model's structure on the CT's grid, or raise `OrganNotFoundError`."""
+    try:
+        result = _segment(ct, model, progress, as_teacher)
+    except OrganNotFoundError:
+        if model.card.tubular:
+            check_orientation(ct, model)
+        raise
+    if model.card.tubular:
+        check_trachea_is_on_top(ct, result.centreline_mm)
+        slice_mm = model.card.stages[SEGMENTER].spacing_zyx_mm[0]
+        if not anatomy.is_full_length((result.confidence >= DOUBTFUL).sum() * slice_mm):
+            check_orientation(ct, model)
+    return result
+
+
+def _segment(ct: sitk.Image, model: Model, progress: Progress, as_teacher: bool) -> Segmentation:
     started, stage = time.perf_counter(), model.card.stages[SEGMENTER]
     progress("Segmenting", 0)
     stored, ct = Grid.of(ct), along_patient_axes(ct)  # so that the axis order changes nothing

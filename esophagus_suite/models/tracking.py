@@ -110,7 +110,7 @@ def tube_in(probabilities: NDArray[np.float32], guide: NDArray[np.float32], stag
 def _without_stray_tails(
     regions: NDArray[np.bool_], confidence: NDArray[np.float64], stage: Stage
 ) -> slice:
-    """Past its end, the path can hop to a vessel. Drop such a piece if it is faint or not needed."""
+    """Past its end, the path can hop to a vessel. Drop such a piece if faint or not needed."""
     shared = (regions[1:] & regions[:-1]).sum(axis=(1, 2))
     areas = regions.sum(axis=(1, 2))
     joined = shared > 0.2 * np.minimum(areas[1:], areas[:-1])

@@ -193,7 +193,7 @@ class _Run:
             reference = self._contour_labels(prepared.case, ct)
             try:
                 _, predicted = upright(segment(ct.image, model).contour.mask)
-            except OrganNotFoundError:
+            except (OrganNotFoundError, InputError):  # a failure, never a dropped case
                 scores.append(0.0)
             else:
                 scores.append(round(dice(predicted & reference.known, reference.mask), 3))
