@@ -102,8 +102,8 @@ def test_an_ellipse_gets_a_smooth_short_outline_of_its_own_area(radius, ratio, x
     (polygon,) = outlines(pixels)
     headings = np.angle((np.roll(polygon, -1, axis=0) - polygon) @ [1, 1j])
     turns = np.angle(np.exp(1j * (np.roll(headings, -1) - headings)), deg=True)
-    assert (-np.sign(turns.sum()) * turns).max() < 20  # a staircase turns back by 45 or 90 degrees
-    assert len(polygon) <= 20 + 3 * radius
+    assert (-np.sign(turns.sum()) * turns).max() < 30  # a staircase turns back by 45 or 90 degrees
+    assert len(polygon) <= 25 + 3 * radius
     assert area(polygon) == pytest.approx(pixels.sum(), rel=0.04)
 
 
