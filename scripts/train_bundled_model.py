@@ -16,7 +16,7 @@ import SimpleITK as sitk
 from esophagus_suite.cli.main import main as esophagus_suite
 from esophagus_suite.files.output import atomically
 
-SEGMENTER_STEPS = (5000, 7000, 10000)  # the first round has no unlabelled scans
+SEGMENTER_STEPS = (5000, 7000, 6500)  # the first round has no unlabelled scans
 EXPERT_CASES = ("dicom/lctsc-s1-101", "chest/lctsc-s1-102", "chest/lctsc-s3-012")
 LICENCE = "Apache-2.0; the training data's credit must be kept"
 CREDIT = (

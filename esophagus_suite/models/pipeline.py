@@ -35,7 +35,7 @@ _MARGIN_MM = (32.0, 32.0, 36.0)
 _COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of height
 _WORTH_A_LOOK = 0.15
 _FRAGMENT_SHARE = 0.05  # of the largest piece
-_LEAST_SURE_MM = 12.0  # a scan without the organ still yields a slice or two
+_SURE, _LEAST_SURE_MM = 0.8, 12.0  # a scan without the organ still yields a few faint slices
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _segment(ct: sitk.Image, model: Model, progress: Progress, as_teacher: bool)
         tube = tube_in(probabilities, average_onto(guide, grid), stage)
         membership, confidence = tube.membership, tube.confidence
         centreline_mm = grid.to_points(tube.path[:, ::-1])
-        if (confidence >= DOUBTFUL).sum() * grid.spacing[2] < _LEAST_SURE_MM:
+        if (confidence >= _SURE).sum() * grid.spacing[2] < _LEAST_SURE_MM:
             raise _not_found(model)
         if not anatomy.is_full_length(len(confidence) * grid.spacing[2]):
             name = anatomy.as_partial(name)
