@@ -137,14 +137,6 @@ class EsophagusAutoSegWidget(Panel):
     def _device(self) -> str:
         return list(_DEVICES)[int(self.deviceCombo.currentIndex)]
 
-    def onVolumeChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        if self.userIsActing and volume is not self.logic.volume:
-            self.jobBar.cancel()
-            self.status.say()
-            self.logic.setVolume(volume)
-            views.show_volume(volume)
-            self.refresh()
-
     def onOpen(self) -> None:
         with self.status.reporting():
             if not self.folderEdit.currentPath:

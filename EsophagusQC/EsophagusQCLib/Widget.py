@@ -234,14 +234,6 @@ class EsophagusQCWidget(Panel):
         if self.userIsActing and self.parent.isEntered and sameNode and chosen != current:
             self.review(chosen)
 
-    def onVolumeChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
-        if self.userIsActing and volume is not self.logic.volume:
-            self.jobBar.cancel()
-            self.status.say()
-            self.logic.setVolume(volume)
-            views.show_volume(volume)
-            self.refreshSoon()
-
     def onMapsToggled(self, shown: bool) -> None:
         if shown:
             self.enter()

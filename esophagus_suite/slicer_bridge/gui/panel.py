@@ -77,6 +77,14 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def onJobDone(self, job: Job) -> None:
         raise NotImplementedError
 
+    def onVolumeChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
+        if self.userIsActing and volume is not self.logic.volume:
+            self.jobBar.cancel()
+            self.status.say()
+            self.logic.setVolume(volume)
+            views.show_volume(volume)
+            self.refresh()
+
     def editSegment(self, segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         views.show_volume(volume)
         slicer.util.selectModule("SegmentEditor")
