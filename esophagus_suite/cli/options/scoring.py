@@ -1,0 +1,5 @@
+"""Options of the commands that score models."""
+
+from esophagus_suite.cli.options.shared import Commands
+
+COMMANDS: Commands = {}

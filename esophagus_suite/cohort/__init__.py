@@ -1,0 +1,1 @@
+"""Work on many cases: batches, the audit, scores and studies."""

@@ -1,0 +1,16 @@
+"""Recognising a scan again without keeping anything that names its patient."""
+
+from hashlib import sha256
+
+import numpy as np
+import SimpleITK as sitk
+
+from esophagus_suite.geometry.grid import along_patient_axes
+
+
+def scan_digest(ct: sitk.Image) -> str:
+    """The same for one scan in any format and axis order, and after any anonymiser."""
+    upright = along_patient_axes(ct)
+    voxels = sitk.GetArrayViewFromImage(upright)
+    middle = np.rint(voxels[len(voxels) // 2]).astype("<i2")
+    return sha256(middle.tobytes()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Anatomical priors: other structures, given to a network as extra channels."""
