@@ -1,0 +1,64 @@
+"""Self-contained pages: they fetch nothing, and run no script but their own."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from io import BytesIO
+from numbers import Real
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from esophagus_suite import PRODUCT, __version__
+from esophagus_suite.files.output import atomically
+from esophagus_suite.reports.summaries import DISCLAIMER
+
+
+def write_page(template: str, path: Path, **content: object) -> None:
+    """Render a template of this folder, which extends `cohort_page.html`."""
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(embedded=embedded, shown=shown, p_value=p_value)
+    script = files(__package__).joinpath("sorting.js").read_text("utf-8")
+    page = templates.get_template(template).render(
+        product=f"{PRODUCT} {__version__}",
+        disclaimer=DISCLAIMER,
+        script=script,
+        script_digest=b64encode(sha256(script.encode()).digest()).decode("ascii"),
+        **content,
+    )
+    with atomically(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def embedded(picture: Figure | bytes) -> str:
+    """A figure, or a PNG file's bytes, as the `src` of an image."""
+    if isinstance(picture, Figure):
+        png = BytesIO()
+        picture.savefig(png, format="png", dpi=110, bbox_inches="tight", pad_inches=0.05)
+        picture = png.getvalue()
+    return "data:image/png;base64," + b64encode(picture).decode("ascii")
+
+
+def shown(value: object, style: str = ".3f") -> str:
+    """A cell's text: `style` formats a number or both ends of an interval."""
+    if isinstance(value, tuple):
+        return " to ".join(shown(end, style) for end in value)
+    if value is None or value is pd.NA or value != value:
+        return "\N{EN DASH}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if style == "p" and isinstance(value, Real):
+        return p_value(float(value))
+    return format(value, style) if isinstance(value, float) else str(value)
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
