@@ -83,7 +83,6 @@ def tilt(paths):
             lambda paths: edit(paths[3], lambda d: setattr(d, "PixelSpacing", [2, 2])),
             "differ in size, spacing",
         ),
-        (tilt, "gantry tilt"),
         (lambda paths: [path.unlink() for path in paths[1:]], "only one slice"),
     ],
 )

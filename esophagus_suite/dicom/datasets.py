@@ -1,9 +1,13 @@
 """Finding DICOM files and opening them, with damage reported rather than skipped."""
 
+import os
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from io import BytesIO
+from itertools import islice
+from pathlib import Path, PurePosixPath
 
 import pydicom
 from pydicom.dataelem import RawDataElement
@@ -11,35 +15,53 @@ from pydicom.dataset import Dataset
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, RTStructureSetStorage
 
 from esophagus_suite.errors import InputError
+from esophagus_suite.limits import MOST_FILES, MOST_UNPACKED_BYTES
+
+type File = Path | zipfile.Path
+"""A zip is read in place, so none of its names can reach the disk."""
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
+_ENCRYPTED = 0x1
 
 
-def is_dicom(path: Path) -> bool:
-    """Judged by content: exports come with any suffix, and some without the preamble."""
-    with path.open("rb") as file:
-        start = file.read(132)
+def starts_like_dicom(start: bytes) -> bool:
+    """Judged by 132 bytes: exports come with any suffix, and some without the preamble."""
     return start[128:] == b"DICM" or (start[:2] in _FIRST_GROUPS and start[3:4] == b"\x00")
 
 
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return starts_like_dicom(file.read(132))
+
+
+def is_export(path: Path) -> bool:
+    """Whether `path` is a folder or a zip, rather than one object's file."""
+    return path.is_dir() or path.suffix.lower() == ".zip"
+
+
 @contextmanager
-def parsing(path: Path) -> Iterator[None]:
+def parsing(name: object) -> Iterator[None]:
     """pydicom parses values on first use and fails in many ways; name the file in all of them."""
     try:
         with warnings.catch_warnings(action="ignore"):  # they quote values, which may be names
             yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, PermissionError, FileNotFoundError):
         raise
     except Exception as error:
-        raise InputError(f"{path} is damaged or truncated ({type(error).__name__})") from error
+        raise InputError(f"{name} is damaged or truncated ({type(error).__name__})") from error
 
 
-def read_dataset(path: Path) -> Dataset:
-    """Read a file, leaving bulk values on disk until they are used."""
-    size = path.stat().st_size
-    with parsing(path):
-        dataset = pydicom.dcmread(path, force=True, defer_size="16 KB")
+def size_of(file: File) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+
+
+def read_dataset(file: File) -> Dataset:
+    """Read a file, leaving bulk values unread until they are used."""
+    size = size_of(file)
+    with parsing(file):
+        source = file if isinstance(file, Path) else BytesIO(file.read_bytes())
+        dataset = pydicom.dcmread(source, force=True, defer_size="16 KB")
         last = dataset.get_item(max(dataset.keys()), keep_deferred=True)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, _ = dataset.original_encoding
@@ -52,20 +74,62 @@ def read_dataset(path: Path) -> Dataset:
             and not dataset.file_meta.TransferSyntaxUID.is_deflated
         )
     if cut_short:
-        raise InputError(f"{path} is truncated")
+        raise InputError(f"{file} is truncated")
     return dataset
+
+
+def raw_numbers(dataset: Dataset, tag: int | str) -> list[bytes]:
+    """A decimal string's values as text: many times faster than pydicom's object for each."""
+    element = dataset.get_item(tag)
+    if element is None:
+        return []
+    if not isinstance(element, RawDataElement):  # used before, or long and just read from disk
+        return (
+            [str(each).encode() for each in element.value]
+            if element.VM > 1
+            else ([str(element.value).encode()] * element.VM)
+        )
+    text = (element.value or b"").rstrip(b"\0 ")
+    return text.split(b"\\") if text else []
+
+
+def files_in(export: Path) -> list[File]:
+    """Every file in or below a folder, or in a zip, but for hidden ones."""
+    found = _files_below(export) if export.is_dir() else _files_in_zip(export)
+    files = list(islice(found, MOST_FILES + 1))
+    if len(files) > MOST_FILES:
+        raise InputError(f"{export} holds more than {MOST_FILES:,} files; give one patient's")
+    return sorted(files, key=str)
+
+
+def _files_below(folder: Path) -> Iterator[File]:
+    def refuse(error: OSError) -> None:
+        raise error  # or an unreadable subfolder would take its slices along in silence
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        yield from filter(Path.is_file, paths)
+
+
+def _files_in_zip(path: Path) -> Iterator[File]:
+    with parsing(path):
+        root = zipfile.Path(path)
+    members = root.root.infolist()
+    if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
+        raise InputError(f"{path} unpacks to more than {MOST_UNPACKED_BYTES // 10**9} GB")
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise InputError(f"{path} needs a password; unpack it and give the folder")
+    for member in members:
+        if not (member.is_dir() or PurePosixPath(member.filename).name.startswith(".")):
+            yield zipfile.Path(root.root, member.filename)
 
 
 def datasets_in(folder: Path) -> Iterator[Dataset]:
     """Every DICOM file in or below `folder`."""
-    for path in sorted(folder.rglob("*")):
-        if path.name.startswith(".") or not path.is_file():
-            continue
-        if is_dicom(path):
+    for path in files_in(folder):
+        if isinstance(path, Path) and is_dicom(path):
             yield read_dataset(path)
-        elif path.suffix.lower() == ".dcm":
-            # Skipping it could drop the first or last slice without leaving a gap.
-            raise InputError(f"{path} is damaged or truncated (no DICOM header)")
 
 
 def structure_sets_in(folder: Path) -> list[Dataset]:

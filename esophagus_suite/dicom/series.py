@@ -1,182 +1,155 @@
-"""Choosing the CT series in a folder and stacking its slices."""
+"""A CT series: its slices in order, the even grid that they make, and its image."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.pixels.utils import pixel_array
-from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, RTStructureSetStorage
+from scipy import ndimage
 
-from esophagus_suite.dicom.datasets import datasets_in, parsing
-from esophagus_suite.errors import AmbiguousSeriesError, InputError
-from esophagus_suite.geometry.grid import Grid
+from esophagus_suite.dicom.datasets import read_dataset
+from esophagus_suite.dicom.slices import Slice, hounsfield_units
+from esophagus_suite.errors import InputError
+from esophagus_suite.geometry.grid import AIR_HU, Grid
+from esophagus_suite.limits import LARGEST_PATIENT_MM, check_voxels
 
 # How far a slice may lie from its place in an even stack: headers round their positions.
-_POSITION_TOLERANCE_MM = 0.11
-_PROJECTIONS = {"LOCALIZER", "MIP", "MINIP", "SCOUT"}
+POSITION_TOLERANCE_MM = 0.11
+_STEEPEST_TILT_DEGREES = 31  # gantries stop at 30
 
 
 @dataclass(frozen=True)
 class Series:
-    """What a structure set must know of its CT."""
+    """All that the headers tell of a CT. No pixel is decoded before `read_image`."""
 
     header: Dataset = field(repr=False)  # holds the patient's name
-    slice_uids: tuple[str, ...] = field(repr=False)
+    slices: tuple[Slice, ...] = field(repr=False)  # along the grid's third axis
     grid: Grid
+    tilted: bool = False
+    uneven: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def uid(self) -> str:
+        return str(self.header.SeriesInstanceUID)
 
     @property
     def frame_of_reference(self) -> str:
         return str(self.header.get("FrameOfReferenceUID", ""))
 
+    @cached_property
+    def places(self) -> NDArray[np.float64]:
+        """Each slice's first pixel, in the grid's indices."""
+        return self.grid.to_indices([each.position for each in self.slices])
 
-def referenced_series(structure_set: Dataset) -> set[str]:
-    with parsing(_path(structure_set)):
-        return {
-            series.get("SeriesInstanceUID", "")
-            for frame in structure_set.get("ReferencedFrameOfReferenceSequence", [])
-            for study in frame.get("RTReferencedStudySequence", [])
-            for series in study.get("RTReferencedSeriesSequence", [])
-        }
+    def read_image(self) -> sitk.Image:
+        """The CT on `grid`, in Hounsfield units."""
+        voxels = np.empty((len(self.slices), *self.grid.shape[1:]), np.int16)
+        for plane, values, place in zip(
+            voxels, hounsfield_units(self.slices), self.places, strict=True
+        ):
+            if self.tilted:
+                values = ndimage.affine_transform(
+                    values, [1, 1], -place[1::-1], plane.shape, None, 1, "grid-constant", AIR_HU
+                )
+            plane[:] = np.rint(values).clip(-32768, 32767)
+        return self.grid.image(self._evened(voxels) if self.uneven else voxels)
+
+    def _evened(self, voxels: NDArray[np.int16]) -> NDArray[np.int16]:
+        even = np.empty(self.grid.shape, np.int16)
+        between = np.interp(range(len(even)), self.places[:, 2], range(len(voxels)))
+        for plane, place in zip(even, between.round(3), strict=True):
+            lower, upper, share = voxels[int(place)], voxels[int(np.ceil(place))], place % 1
+            plane[:] = np.rint(lower * (1 - share) + upper * share)
+        return even
 
 
-def read_series(
-    folder: Path, series_uid: str | None = None, structure_set: Dataset | None = None
-) -> tuple[sitk.Image, Series]:
-    """The CT in or below `folder`, in Hounsfield units.
-
-    Of several series: the one named, or that `structure_set` or else the folder's own refer to.
-    """
-    return stack_slices(_choose_series(folder, series_uid, structure_set))
-
-
-def stack_slices(slices: Sequence[Dataset]) -> tuple[sitk.Image, Series]:
-    """One series' slices, in any order, as an image in Hounsfield units."""
-    folder = _path(slices[0]).parent
+def stack(slices: Sequence[Slice], name: str) -> Series:
+    """One series' slices, in any order, on an even grid in their own planes."""
     if len(slices) < 2:
-        raise InputError(f"the CT in {folder} has only one slice")
-    slices, grid = _stack(slices, folder)
-    voxels = np.empty(grid.shape, np.int16)
-    for plane, dataset in zip(voxels, slices, strict=True):
-        with parsing(_path(dataset)):
-            plane[:] = _hounsfield_units(dataset)
-    uids = tuple(str(dataset.SOPInstanceUID) for dataset in slices)
-    return grid.image(voxels), Series(slices[0], uids, grid)
+        raise InputError(f"{name} has only one slice")
+    plane = common_plane(slices, name)
+    normal = plane.steps[:, 2]
+    slices = sorted(slices, key=lambda each: normal @ each.position)
+    places = plane.to_indices([each.position for each in slices])
+    heights, notes = places[:, 2], []
+
+    uneven = _changes_spacing(slices, heights, name)
+    span_mm = heights[-1] - heights[0]
+    count = int(np.ceil(span_mm / np.diff(heights).min() - 0.05)) + 1 if uneven else len(slices)
+    slice_mm = float(span_mm / (count - 1))
+    if uneven:
+        notes.append(f"The CT's slice spacing varies; it was interpolated to {slice_mm:.3g} mm.")
+
+    shifts = places[:, :2] - places[0, :2]
+    if tilted := bool(np.abs(shifts).max() > 0.5):
+        degrees = _tilt_degrees(shifts * plane.spacing[:2], heights, name)
+        notes.append(f"The CT has a gantry tilt of {degrees:.0f}°; its slices were aligned.")
+    low, high = (shifts.min(axis=0), shifts.max(axis=0)) if tilted else np.zeros((2, 2))
+    size = (*np.add(plane.size[:2], np.rint(high - low)).astype(int).tolist(), count)
+    check_voxels(size, name)
+    origin = slices[0].position + plane.steps[:, :2] @ low
+    grid = Grid(size, (*plane.spacing[:2], slice_mm), tuple(origin.tolist()), plane.direction)
+    return Series(read_dataset(slices[0].file), tuple(slices), grid, tilted, uneven, tuple(notes))
 
 
-def _path(dataset: Dataset) -> Path:
-    return Path(dataset.filename)
-
-
-def _choose_series(
-    folder: Path, series_uid: str | None, wanted_by: Dataset | None
-) -> list[Dataset]:
-    found: dict[str, dict[str, Dataset]] = defaultdict(dict)
-    structure_sets, others = [], set()
-    for dataset in datasets_in(folder):
-        with parsing(_path(dataset)):
-            kind = dataset.get("SOPClassUID") or dataset.file_meta.MediaStorageSOPClassUID
-            if kind == RTStructureSetStorage:
-                structure_sets.append(dataset)
-            if kind == EnhancedCTImageStorage:
-                others.add("multi-frame CT, which is not read: export single slices")
-            elif kind != CTImageStorage:
-                others.add(str(dataset.get("Modality", "other DICOM")))
-            elif "PixelData" not in dataset:
-                raise InputError(f"{_path(dataset)} is truncated: it has no pixels")
-            elif projection := _PROJECTIONS.intersection(dataset.get("ImageType") or ()):
-                others.add(f"a CT projection ({min(projection)})")
-            else:  # keyed by instance, so a file that was copied twice counts once
-                found[dataset.SeriesInstanceUID][dataset.SOPInstanceUID] = dataset
-
-    if not found:
-        contents = f"only {', '.join(sorted(others))}" if others else "no DICOM files"
-        raise InputError(f"no CT series in {folder}: it holds {contents}")
-    candidates = set(found)
-    patients = {each.get("PatientID") for files in found.values() for each in files.values()}
-    if series_uid is not None:
-        candidates &= {series_uid}
-    elif len(found) > 1 and wanted_by is not None:
-        candidates &= referenced_series(wanted_by)
-    elif len(found) > 1 and len(patients) == 1:
-        candidates &= set().union(*map(referenced_series, structure_sets))
-    if len(candidates) != 1:
-        problem = f"no series {series_uid}" if series_uid else f"{len(found)} CT series"
-        problem += f" of {len(patients)} patients" if len(patients) > 1 else ""
-        choices = {uid: _describe(list(files.values())) for uid, files in found.items()}
-        listing = "; ".join(f"{uid} ({description})" for uid, description in choices.items())
-        raise AmbiguousSeriesError(
-            f"{folder} holds {problem}; choose with --series: {listing}", choices
-        )
-    return list(found[candidates.pop()].values())
-
-
-def _describe(slices: Sequence[Dataset]) -> str:
-    with parsing(_path(slices[0])):
-        return f"{slices[0].get('SeriesDescription') or 'no description'}, {len(slices)} slices"
-
-
-def _stack(slices: Sequence[Dataset], folder: Path) -> tuple[list[Dataset], Grid]:
-    """Sort slices along their normal, and insist that they form one even, upright stack."""
-    layouts, positions = np.empty((len(slices), 10)), np.empty((len(slices), 3))
-    for index, dataset in enumerate(slices):
-        with parsing(_path(dataset)):
-            size = dataset.Columns, dataset.Rows
-            layouts[index] = *dataset.ImageOrientationPatient, *dataset.PixelSpacing, *size
-            positions[index] = dataset.ImagePositionPatient
+def common_plane(slices: Sequence[Slice], name: str) -> Grid:
+    """The first slice as a grid 1 mm thick, if all have its size, spacing and orientation."""
+    invalid = InputError(f"the slices of {name} have an invalid position, orientation or spacing")
+    if {(len(s.position), len(s.orientation), len(s.pixel_mm)) for s in slices} != {(3, 6, 2)}:
+        raise invalid
+    layouts = np.array([(*each.orientation, *each.pixel_mm, *each.shape) for each in slices])
+    positions = np.array([each.position for each in slices])
+    across, down, (row_mm, column_mm, rows, columns) = np.split(layouts[0], [3, 6])
+    lengths = np.linalg.norm([across, down, np.cross(across, down)], axis=1)
+    if not (
+        np.allclose(lengths, 1, atol=0.01)
+        and abs(across @ down) < 0.01
+        and min(row_mm, column_mm, rows, columns) > 0
+        and max(row_mm * rows, column_mm * columns, *np.ptp(positions, axis=0)) < LARGEST_PATIENT_MM
+        and np.isfinite(positions).all()
+        and np.isfinite(layouts).all()
+    ):
+        raise invalid
     if not np.allclose(layouts, layouts[0], atol=1e-3):
-        raise InputError(f"the slices in {folder} differ in size, spacing or orientation")
-    across, down, (row_mm, column_mm, columns, rows) = np.split(layouts[0], [3, 6])
-    normal = np.cross(across, down)
-    sound = abs(np.linalg.norm(normal) - 1) < 0.01 and min(row_mm, column_mm) > 0
-    if not sound or not np.isfinite(positions).all():
-        raise InputError(f"the slices in {folder} have an invalid position, orientation or spacing")
-
-    order = np.argsort(positions @ normal)
-    positions = positions[order]
-    slice_mm = _even_spacing(positions, normal, folder)
-    drift = np.linalg.norm(np.cross(positions - positions[0], normal), axis=1).max()
-    if drift > min(row_mm, column_mm) / 2:
-        raise InputError(f"the CT in {folder} has a gantry tilt; resample it to an upright stack")
-    grid = Grid(
-        size=(int(columns), int(rows), len(slices)),
-        spacing=(float(column_mm), float(row_mm), slice_mm),
-        origin=tuple(positions[0].tolist()),
-        direction=tuple(np.column_stack([across, down, normal]).ravel().tolist()),
+        raise InputError(f"the slices of {name} differ in size, spacing or orientation")
+    return Grid(
+        size=(int(columns), int(rows), 1),
+        spacing=(float(column_mm), float(row_mm), 1.0),
+        origin=slices[0].position,
+        direction=tuple(np.column_stack([across, down, np.cross(across, down)]).ravel().tolist()),
     )
-    return [slices[index] for index in order.tolist()], grid
 
 
-def _even_spacing(
-    positions: NDArray[np.float64], normal: NDArray[np.float64], folder: Path
-) -> float:
-    heights = positions @ normal
+def _changes_spacing(slices: Sequence[Slice], heights: NDArray[np.float64], name: str) -> bool:
+    """Steps may differ only as the slices' thicknesses do; any other wide step is a loss."""
     gaps = np.diff(heights)
     if gaps.min() < 0.01:
-        z_mm = positions[gaps.argmin(), 2]
-        raise InputError(f"the CT in {folder} has two different slices at z = {z_mm:.1f} mm")
+        z_mm = slices[gaps.argmin()].position[2]
+        raise InputError(f"{name} has two different slices at z = {z_mm:.1f} mm")
     even = np.linspace(heights[0], heights[-1], len(heights))
-    if np.abs(heights - even).max() > _POSITION_TOLERANCE_MM:
-        usual = np.median(gaps)
-        worst = np.abs(gaps - usual).argmax()
-        raise InputError(
-            f"the CT in {folder} has missing or unevenly spaced slices: a step of "
-            f"{gaps[worst]:.2f} mm after z = {positions[worst, 2]:.1f} mm, where most are "
-            f"{usual:.2f} mm"
-        )
-    return float(gaps.mean())
+    if np.abs(heights - even).max() <= POSITION_TOLERANCE_MM:
+        return False
+    thicknesses = np.array([each.thickness_mm for each in slices])
+    thinner, thicker = np.sort([thicknesses[:-1], thicknesses[1:]], axis=0)
+    varies = thinner.min() > 0 and np.ptp(thicknesses) > POSITION_TOLERANCE_MM
+    expected = gaps.clip(thinner, thicker) if varies else np.full_like(gaps, np.median(gaps))
+    worst = np.abs(gaps - expected).argmax()
+    if varies and abs(gaps - expected)[worst] <= POSITION_TOLERANCE_MM:
+        return True
+    raise InputError(
+        f"{name} has missing or unevenly spaced slices: a step of {gaps[worst]:.2f} mm after "
+        f"z = {slices[worst].position[2]:.1f} mm, where {expected[worst]:.2f} mm is expected"
+    )
 
 
-def _hounsfield_units(dataset: Dataset) -> NDArray[np.float32]:
-    if dataset.file_meta.TransferSyntaxUID.is_compressed:
-        # SimpleITK brings the JPEG decoders that pydicom lacks, and rescales as it reads.
-        values = sitk.GetArrayFromImage(sitk.ReadImage(_path(dataset), sitk.sitkFloat32))[0]
-    else:
-        slope, intercept = dataset.get("RescaleSlope", 1), dataset.get("RescaleIntercept", 0)
-        values = pixel_array(dataset) * np.float32(slope) + np.float32(intercept)
-    del dataset.PixelData
-    return np.asarray(np.rint(values).clip(-32768, 32767), np.float32)
+def _tilt_degrees(shifts_mm: NDArray[np.float64], heights: NDArray[np.float64], name: str) -> float:
+    slope = shifts_mm[-1] / (heights[-1] - heights[0])
+    degrees = float(np.degrees(np.arctan(np.linalg.norm(slope))))
+    off_line = np.abs(shifts_mm - np.outer(heights - heights[0], slope)).max()
+    if off_line > 2 * POSITION_TOLERANCE_MM or degrees > _STEEPEST_TILT_DEGREES:
+        raise InputError(f"the slices of {name} are shifted sideways, and not as by a gantry tilt")
+    return degrees

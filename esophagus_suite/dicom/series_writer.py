@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from pydicom.dataset import Dataset
 from pydicom.uid import CTImageStorage
 
+from esophagus_suite.dicom.exports import DicomExport
 from esophagus_suite.dicom.new_objects import (
     date_and_time,
     decimal_strings,
@@ -22,7 +23,7 @@ from esophagus_suite.geometry.grid import Grid, along_patient_axes
 def write_series(ct: sitk.Image, folder: Path, patient_name: str = "Anonymous") -> Series:
     """Write axial slices into a new folder, under a new patient ID that can match no one's."""
     upright = along_patient_axes(ct)
-    grid, series_uid, uids = Grid.of(upright), new_uid(), []
+    grid, series_uid = Grid.of(upright), new_uid()
     dataset = _header(grid, patient_name)
     folder.mkdir()
     for index, plane in enumerate(sitk.GetArrayViewFromImage(upright)):
@@ -32,8 +33,7 @@ def write_series(ct: sitk.Image, folder: Path, patient_name: str = "Anonymous") 
         pixels = np.rint(plane.astype(np.float32)).clip(-32768, 32767).astype("<i2")
         dataset.add_new("PixelData", "OW", pixels.tobytes())
         save(dataset, folder / f"CT{index + 1:04}.dcm")
-        uids.append(str(dataset.SOPInstanceUID))
-    return Series(dataset, tuple(uids), grid)
+    return DicomExport(folder).series()
 
 
 def _header(grid: Grid, patient_name: str) -> Dataset:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
 from esophagus_suite.anatomy import COLOUR, FMA_CODE
-from esophagus_suite.dicom.datasets import parsing, read_dataset
+from esophagus_suite.dicom.datasets import File, parsing, read_dataset
+from esophagus_suite.dicom.series import Series
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.geometry.planes import runs
@@ -36,7 +36,7 @@ class Roi:
 class StructureSet:
     """An RTSTRUCT file. Only the structures that are asked for have their points parsed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: File) -> None:
         self.path = path
         self.dataset = read_dataset(path)
         with parsing(path):
@@ -54,6 +54,28 @@ class StructureSet:
             self._contours = {
                 int(item.ReferencedROINumber): item for item in self.dataset.ROIContourSequence
             }
+            self.drawn_on = {
+                str(series.get("SeriesInstanceUID", ""))
+                for frame in self.dataset.get("ReferencedFrameOfReferenceSequence", [])
+                for study in frame.get("RTReferencedStudySequence", [])
+                for series in study.get("RTReferencedSeriesSequence", [])
+            } - {""}
+            self._frames = [str(roi.get("ReferencedFrameOfReferenceUID", "")) for roi in self._rois]
+            self._patient = self.dataset.get("PatientID", "")
+
+    def check_belongs_to(self, series: Series, index: int | None = None) -> None:
+        """Refuse the CT of another patient, or in another frame than one structure's or all's."""
+        if series.frame_of_reference not in (
+            self._frames if index is None else [self._frames[index]]
+        ):
+            raise InputError(f"{self.path} belongs to another CT: the frames of reference differ")
+        if self._patient != series.header.get("PatientID", ""):
+            raise InputError(
+                f"{self.path} belongs to another patient than the CT: the patient IDs differ"
+            )
+
+    def names_another_series(self, series: Series) -> bool:
+        return bool(self.drawn_on) and series.uid not in self.drawn_on
 
     def roi(self, index: int) -> Roi:
         with parsing(self.path):
@@ -65,7 +87,7 @@ class StructureSet:
             codes = observation.get("RTROIIdentificationCodeSequence", [])
             return Roi(
                 name=self.names[index],
-                frame_of_reference=str(roi.get("ReferencedFrameOfReferenceUID", "")),
+                frame_of_reference=self._frames[index],
                 automatic=roi.get("ROIGenerationAlgorithm") == "AUTOMATIC",
                 roi_type=observation.get("RTROIInterpretedType") or "",
                 coded_as_esophagus=any(code.get("CodeValue") == FMA_CODE for code in codes),

@@ -17,7 +17,7 @@ from esophagus_suite.dicom.new_objects import (
     item,
     new_uid,
 )
-from esophagus_suite.dicom.series import Series, referenced_series
+from esophagus_suite.dicom.series import Series
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import cropped, mask_on
@@ -80,7 +80,9 @@ def _empty_set(series: Series) -> Dataset:
     ct = series.header
     slices = item(
         SeriesInstanceUID=ct.SeriesInstanceUID,
-        ContourImageSequence=[_slice_reference(uid) for uid in series.slice_uids],
+        ContourImageSequence=[
+            _slice_reference(uid) for uid in (each.uid for each in series.slices)
+        ],
     )
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
@@ -115,12 +117,8 @@ def _copy_of(path: Path, series: Series, name: str) -> Dataset:
     dataset = original.dataset
     with parsing(path):
         dataset.walk(lambda _, element: None)  # parses every value, so that damage shows here
-    frames = {roi.get("ReferencedFrameOfReferenceUID") for roi in dataset.StructureSetROISequence}
-    if series.frame_of_reference not in frames:
-        raise InputError(f"{path} belongs to another CT: the frames of reference differ")
-    if dataset.get("PatientID", "") != series.header.get("PatientID", ""):
-        raise InputError(f"{path} belongs to another patient than the CT: the patient IDs differ")
-    if (drawn_on := referenced_series(dataset)) and series.header.SeriesInstanceUID not in drawn_on:
+    original.check_belongs_to(series)
+    if original.names_another_series(series):
         raise InputError(f"{path} was drawn on another series than this CT")
     if name.casefold() in map(str.casefold, original.names):
         raise InputError(f"{path} already has a structure named {name!r}; choose another name")
@@ -174,6 +172,8 @@ def _add_roi(dataset: Dataset, contour: Contour, series: Series) -> None:
 
 
 def _contour_items(contour: Contour, series: Series) -> list[Dataset]:
+    if series.uneven or series.slices[0].frame:
+        raise InputError("not yet")
     box, _ = cropped(contour.mask)
     indices = series.grid.to_indices(box.corners()).round().astype(int)
     start, stop = indices.min(axis=0), indices.max(axis=0) + 1
@@ -185,7 +185,7 @@ def _contour_items(contour: Contour, series: Series) -> list[Dataset]:
             points = part.to_points(np.column_stack([polygon, np.full(len(polygon), index)]))
             items.append(
                 item(
-                    ContourImageSequence=[_slice_reference(series.slice_uids[start[2] + index])],
+                    ContourImageSequence=[_slice_reference(series.slices[start[2] + index].uid)],
                     ContourGeometricType="CLOSED_PLANAR",
                     NumberOfContourPoints=len(points),
                     ContourData=decimal_strings(points.ravel().tolist(), 4),

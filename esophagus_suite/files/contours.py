@@ -4,13 +4,14 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from esophagus_suite import anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.dicom.datasets import is_dicom
-from esophagus_suite.dicom.series import referenced_series
-from esophagus_suite.dicom.structure_set import StructureSet, rasterise
+from esophagus_suite.dicom.series import Series
+from esophagus_suite.dicom.structure_set import Roi, StructureSet, rasterise
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.label_images import read_label
 from esophagus_suite.files.scans import Scan
@@ -41,22 +42,21 @@ def read_contour(
     return on_grid(contour, ct.grid) if ct else contour
 
 
-def from_structure_set(source: StructureSet, index: int, ct: Scan | None) -> Contour:
+def from_structure_set(source: StructureSet, index: int, ct: Scan | Series | None) -> Contour:
+    """One structure on the CT's grid.
+
+    A `Series` needs no pixels, and gives a mask on just the rows and columns around the structure.
+    """
     roi = source.roi(index)
     if not roi.polygons:
         raise UnknownStructureError(f"{roi.name!r} has no closed contours")
-    if ct and ct.series and roi.frame_of_reference != ct.series.frame_of_reference:
-        raise InputError(f"{source.path} belongs to another CT: the frames of reference differ")
-    notes = []
-    if ct and ct.series:
-        if source.dataset.get("PatientID", "") != ct.series.header.get("PatientID", ""):
-            raise InputError(
-                f"{source.path} belongs to another patient than the CT: the patient IDs differ"
-            )
-        drawn_on = referenced_series(source.dataset)
-        if drawn_on and ct.series.header.SeriesInstanceUID not in drawn_on:
+    series, notes = ct.series if isinstance(ct, Scan) else ct, []
+    if series:
+        source.check_belongs_to(series, index)
+        if source.names_another_series(series):
             notes.append("The contour was drawn on another series in the same frame of reference.")
-    mask, cut_off = rasterise(roi, ct.grid if ct else source.grid_without_ct(roi))
+    grid = ct.grid if ct else source.grid_without_ct(roi)
+    mask, cut_off = rasterise(roi, _around(roi, grid) if isinstance(ct, Series) else grid)
     if cut_off and is_empty(mask):
         raise InputError(f"{roi.name!r} in {source.path} lies outside the CT")
     notes += [_CUT_OFF] if cut_off else []
@@ -72,6 +72,13 @@ def from_structure_set(source: StructureSet, index: int, ct: Scan | None) -> Con
         frame_of_reference=roi.frame_of_reference,
         notes=tuple(notes),
     )
+
+
+def _around(roi: Roi, grid: Grid) -> Grid:
+    indices = grid.to_indices(np.concatenate(roi.polygons))[:, :2]
+    start = np.clip(indices.min(axis=0) - 2, 0, np.subtract(grid.size[:2], 1)).astype(int)
+    stop = np.clip(indices.max(axis=0) + 4, 1, grid.size[:2]).astype(int)
+    return grid.part([*start, 0], [*stop, grid.size[2]])
 
 
 def on_grid(contour: Contour, grid: Grid) -> Contour:

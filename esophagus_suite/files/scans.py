@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from esophagus_suite.dicom.datasets import is_dicom, read_dataset
-from esophagus_suite.dicom.series import Series, read_series
+from esophagus_suite.dicom.datasets import is_dicom, is_export
+from esophagus_suite.dicom.exports import DicomExport
+from esophagus_suite.dicom.series import Series
+from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.images import read_image
 from esophagus_suite.geometry.grid import Grid
@@ -36,13 +38,11 @@ def read_ct(
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if path.is_dir():
-        structure_set = (
-            read_dataset(contour) if contour and contour.is_file() and is_dicom(contour) else None
-        )
-        scan = Scan(*read_series(path, series_uid, structure_set))
-    elif path.suffix.lower() == ".zip":
-        raise InputError(f"{path} is a zip archive; unpack it and give the folder")
+    if is_export(path):
+        drawn = contour and contour.is_file() and is_dicom(contour)
+        drawn_on = StructureSet(contour).drawn_on if contour and drawn else ()
+        series = DicomExport(path).series(series_uid, drawn_on)
+        scan = Scan(series.read_image(), series)
     elif is_dicom(path):
         raise InputError(f"{path} is a single DICOM file; give the folder that holds the CT")
     else:

@@ -8,8 +8,9 @@ import SimpleITK as sitk
 import slicer
 from pydicom.dataset import Dataset
 
-from esophagus_suite.dicom.datasets import read_dataset, structure_sets_in
-from esophagus_suite.dicom.series import Series, read_series, referenced_series, stack_slices
+from esophagus_suite.dicom.datasets import is_export, read_dataset
+from esophagus_suite.dicom.exports import DicomExport
+from esophagus_suite.dicom.series import Series
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.contours import from_structure_set
@@ -32,22 +33,24 @@ class Opened:
 
 def open_folder(folder: Path, series_uid: str | None = None) -> Opened:
     """Add a folder's CT to the scene, with a segmentation for each structure set drawn on it."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    image, series = read_series(folder, series_uid)
+    if not (folder.exists() and is_export(folder)):
+        raise InputError(f"{folder} is not a folder or a zip")
+    export = DicomExport(folder)
+    series = export.series(series_uid)
+    image = series.read_image()
     check_hounsfield_units(image, str(folder))
     volume = nodes.add_ct(image, f"{series.header.get('PatientID', '')} CT".strip())
     volume.SetAttribute(_FOLDER, str(folder.resolve()))
     volume.SetAttribute(nodes.SERIES, str(series.header.SeriesInstanceUID))
-    volume.SetAttribute(_FIRST_FILE, str(Path(series.header.filename).resolve()))
+    volume.SetAttribute(_FIRST_FILE, str(Path(str(series.slices[0].file)).resolve()))
 
     opened = Opened(volume, [], [])
-    for dataset in structure_sets_in(folder):
-        path = Path(dataset.filename).resolve()
+    for file in export.files("RTSTRUCT"):
+        path = Path(str(file)).resolve()
         try:
-            if referenced_series(dataset) - {series.header.SeriesInstanceUID}:
+            if (source := StructureSet(file)).names_another_series(series):
                 raise InputError("it was drawn on another series")
-            _add_structure_set(StructureSet(path), Scan(image, series), opened)
+            _add_structure_set(source, Scan(image, series), opened)
         except InputError as error:
             opened.notes.append(f"{path.name} was not opened: {error}.")
         else:  # offered for adding to only while there is no choice to make
@@ -116,7 +119,8 @@ def scan_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[Scan, str]:
     """
     image = nodes.image_of(volume)
     try:
-        original, series = _read_original(volume)
+        series = _series_of(volume)
+        original = series.read_image()
     except (InputError, OSError) as error:
         return Scan(image), str(error)
     now, then = along_patient_axes(image), along_patient_axes(original)
@@ -128,9 +132,9 @@ def scan_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[Scan, str]:
     return Scan(image, series), ""
 
 
-def _read_original(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[sitk.Image, Series]:
+def _series_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Series:
     if folder := volume.GetAttribute(_FOLDER):
-        return read_series(Path(folder), volume.GetAttribute(nodes.SERIES))
+        return DicomExport(Path(folder)).series(volume.GetAttribute(nodes.SERIES))
     if not (files := _database_files(volume)):
         raise InputError("it has no DICOM files")
-    return stack_slices([read_dataset(file) for file in files])
+    return DicomExport(files[0].parent, files).series(read_dataset(files[0]).SeriesInstanceUID)

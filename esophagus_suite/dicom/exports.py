@@ -1,0 +1,178 @@
+"""What a folder or zip of DICOM files holds, from one pass over the headers."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from pydicom import uid
+from pydicom.dataset import Dataset
+from pydicom.filereader import read_partial
+
+from esophagus_suite.dicom.datasets import File, files_in, parsing, read_dataset, starts_like_dicom
+from esophagus_suite.dicom.series import Series, stack
+from esophagus_suite.dicom.slices import Slice, slices_of
+from esophagus_suite.dicom.structure_set import StructureSet
+from esophagus_suite.errors import AmbiguousSeriesError, InputError
+
+_MULTI_FRAME = (uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+_PROJECTIONS = {b"LOCALIZER", b"SCOUT", b"MIP", b"MINIP", b"MIN IP", b"MAX_IP", b"MIN_IP"}
+# DICOM has no attribute for these, so they are known by what vendors call them.
+_PROJECTION = re.compile(r"(?<![a-z])(t?mip|min-?ip|max-?ip)(?![a-z])", re.IGNORECASE)
+_CONE_BEAM = re.compile(
+    r"cbct|cone.?beam|on-?board imager|patient verification|halcyon|(?<![a-z])(xvi|mvct)(?![a-z])",
+    re.IGNORECASE,
+)
+_FIRST_BULK_TAG = 0x3004_0000  # RT objects' own groups, functional groups and pixels follow
+
+
+@dataclass
+class _Candidate:
+    patient: str
+    description: str
+    suspected: str  # what it seems to be, if not a planning CT
+    slices: dict[tuple[str, int | None], Slice] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        parts = self.description or "no description", f"{len(self.slices)} slices", self.suspected
+        return ", ".join(filter(None, parts))
+
+
+class DicomExport:
+    """The CT series, structure sets, segmentations and doses in a folder or zip.
+
+    With `files`, just those are looked at.
+    """
+
+    def __init__(self, path: Path, files: Iterable[File] | None = None) -> None:
+        self.path = path
+        self._candidates: dict[str, _Candidate] = {}
+        self._objects: dict[str, dict[str, File]] = {}  # by modality and instance
+        for file in files_in(path) if files is None else files:
+            with parsing(file):
+                if (header := _read_header(file)) is not None:
+                    self._add(header, file)
+
+    def files(self, modality: str) -> list[File]:
+        """The files of RTSTRUCT, SEG or RTDOSE objects. One that was copied twice counts once."""
+        return list(self._objects.get(modality, {}).values())
+
+    @cached_property
+    def structure_sets(self) -> list[StructureSet]:
+        return [StructureSet(file) for file in self.files("RTSTRUCT")]
+
+    @property
+    def has_ct(self) -> bool:
+        return bool(self._candidates)
+
+    @property
+    def contents(self) -> str:
+        kinds = sorted([*self._objects, *["CT"] * self.has_ct])
+        return f"only {', '.join(kinds)}" if kinds else "no DICOM files"
+
+    def series(self, series_uid: str | None = None, drawn_on: Collection[str] = ()) -> Series:
+        """The CT series, from its headers.
+
+        Of several: the one named, or among `drawn_on`, or that the structure sets here refer to.
+        A cone-beam or projection series is taken only when it is named or drawn on.
+        """
+        if not self.has_ct:
+            raise InputError(f"no CT series in {self.path}: it holds {self.contents}")
+        chosen = self._candidates[self._choose(series_uid, drawn_on)]
+        series = stack(list(chosen.slices.values()), f"the CT in {self.path}")
+        if not chosen.suspected:
+            return series
+        note = f"The series seems to be {chosen.suspected}, not a planning CT."
+        return replace(series, notes=(*series.notes, note))
+
+    def _choose(self, series_uid: str | None, drawn_on: Collection[str]) -> str:
+        found = self._candidates
+        patients = {each.patient for each in found.values()}
+        planning = {key for key, each in found.items() if not each.suspected}
+        if series_uid is not None:
+            chosen = found.keys() & {series_uid}
+        elif drawn_on and (len(found) > 1 or found.keys() & drawn_on):
+            chosen = found.keys() & drawn_on
+        elif len(planning) > 1 and len(patients) == 1:
+            chosen = planning & {key for each in self.structure_sets for key in each.drawn_on}
+        else:
+            chosen = planning if len(patients) == 1 else set()
+        if len(chosen) == 1:
+            return chosen.pop()
+        problem = f"{len(found)} CT series" if planning else "no planning CT"
+        problem = f"no series {series_uid}" if series_uid else problem
+        problem += f" of {len(patients)} patients" if len(patients) > 1 else ""
+        choices = {key: str(each) for key, each in found.items()}
+        listing = "; ".join(f"{key} ({description})" for key, description in choices.items())
+        raise AmbiguousSeriesError(
+            f"{self.path} holds {problem}; choose with --series: {listing}", choices
+        )
+
+    def _add(self, header: Dataset, file: File) -> None:
+        kind = _text(header, "SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+        if kind in _MULTI_FRAME:
+            header = read_dataset(file)
+        elif kind != uid.CTImageStorage:
+            modality = _text(header, "Modality")
+            return self._add_other(
+                modality if modality not in ("", "CT") else "other DICOM", header, file
+            )
+        image_type = set(_text(header, "ImageType").encode().split(b"\\"))
+        if projection := image_type & _PROJECTIONS:
+            return self._add_other(f"a CT projection ({min(projection).decode()})", header, file)
+        if (series_uid := _text(header, "SeriesInstanceUID")) not in self._candidates:
+            self._candidates[series_uid] = _candidate(header)
+        for each in slices_of(header, file):  # by instance, so a copied file counts once
+            self._candidates[series_uid].slices[each.uid, each.frame] = each
+        return None
+
+    def _add_other(self, kind: str, header: Dataset, file: File) -> None:
+        self._objects.setdefault(kind, {})[_text(header, "SOPInstanceUID")] = file
+
+
+def _read_header(file: File) -> Dataset | None:
+    """A DICOM file up to its bulk; None for any other file."""
+    whole = False
+
+    def at_bulk(tag: int, _vr: str | None, _length: int) -> bool:
+        nonlocal whole
+        whole = int(tag) >= _FIRST_BULK_TAG
+        return whole
+
+    with file.open("rb") as stream:
+        if not starts_like_dicom(stream.read(132)):
+            if file.suffix.lower() == ".dcm":
+                # Skipping it could drop the first or last slice without leaving a gap.
+                raise InputError(f"{file} is damaged or truncated (no DICOM header)")
+            return None
+        stream.seek(0)
+        header = read_partial(cast(BinaryIO, stream), at_bulk, force=True)
+    if whole:
+        return header
+    header = read_dataset(file)  # has no bulk, as a DICOMDIR, or was cut
+    if (
+        header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+    ) == uid.CTImageStorage:
+        raise InputError(f"{file} is truncated: it has no pixels")
+    return header
+
+
+def _text(header: Dataset, keyword: str) -> str:
+    """A UID or code, without the cost of pydicom's conversion."""
+    value = getattr(header.get_item(keyword), "value", None) or ""
+    if isinstance(value, bytes):
+        return value.decode("latin-1").strip("\0 ")
+    return value if isinstance(value, str) else "\\".join(value)
+
+
+def _candidate(header: Dataset) -> _Candidate:
+    description = str(header.get("SeriesDescription") or "")
+    origin = [description, _text(header, "ImageType"), _text(header, "ManufacturerModelName")]
+    suspected = ""
+    if _CONE_BEAM.search(" ".join(origin)):
+        suspected = "a cone-beam or megavoltage CT"
+    elif _PROJECTION.search(description):
+        suspected = "an intensity projection"
+    return _Candidate(str(header.get("PatientID", "")), description, suspected)
