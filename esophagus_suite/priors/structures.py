@@ -1,0 +1,55 @@
+"""The sets of structures that serve as priors, and each structure's value."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from esophagus_suite.errors import InputError
+from esophagus_suite.priors.encoding import BASE
+from esophagus_suite.priors.names import organ_named
+
+CLINICAL_SET = ("Spleen", "Liver", "Eyes", "Kidneys", "Femurs", "Stomach", "Heart")
+TOTALSEGMENTATOR_SET = (
+    *("Humeri", "Scapulae", "Clavicles", "Femurs", "Hips", "Sacrum", "Spleen", "Liver"),
+    *("Stomach", "Bladder", "Pancreas", "Kidneys", "Iliopsoas"),
+)
+_BRIGHTEST = 255
+
+
+def value_table(encoding_name: str, own: str | None = None) -> dict[str, int]:
+    """Even steps up to 255 over the paper's set for an encoding, or over the user's `own`.
+
+    That is names joined by commas, or a text file of names.
+    """
+    if encoding_name == BASE:
+        return {}
+    if own is None:
+        names = TOTALSEGMENTATOR_SET if encoding_name == "mi-ts" else CLINICAL_SET
+    elif encoding_name == "mi-ts":
+        raise InputError("mi-ts has its own set of structures; for another set, use mi")
+    else:
+        names = _own_set(own)
+    return {name: _BRIGHTEST * rank // len(names) for rank, name in enumerate(names, 1)}
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    names = (name.strip().strip('"') for name in re.split(r"[,;\t\r\n]", text))
+    return tuple(filter(None, names))
+
+
+def _own_set(own: str) -> tuple[str, ...]:
+    text = own
+    if "," not in own and Path(own).is_file():
+        try:
+            text = Path(own).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{own} is not UTF-8 text; save it as that") from None
+    elif own.lower().endswith((".txt", ".csv")):
+        raise InputError(f"{own} does not exist")
+    names = split_names(text)
+    if not 0 < len(names) <= _BRIGHTEST:
+        raise InputError(f"a set of priors has 1 to {_BRIGHTEST} structures, not {len(names)}")
+    counts = Counter(map(organ_named, names))
+    if repeated := [name for name in names if counts[organ_named(name)] > 1]:
+        raise InputError(f"the set of priors names a structure twice: {', '.join(repeated)}")
+    return names
