@@ -67,6 +67,17 @@ class Series:
         return even
 
 
+def referenced_series(drawn: Dataset) -> set[str]:
+    """The series that a structure set or a segmentation says it was drawn on."""
+    cited = [
+        series
+        for frame in drawn.get("ReferencedFrameOfReferenceSequence", [])
+        for study in frame.get("RTReferencedStudySequence", [])
+        for series in study.get("RTReferencedSeriesSequence", [])
+    ] or drawn.get("ReferencedSeriesSequence", [])
+    return {str(series.get("SeriesInstanceUID") or "") for series in cited} - {""}
+
+
 def stack(slices: Sequence[Slice], name: str) -> Series:
     """One series' slices, in any order, on an even grid in their own planes."""
     if len(slices) < 2:

@@ -10,7 +10,7 @@ from pydicom.dataset import Dataset
 
 from esophagus_suite.anatomy import COLOUR, FMA_CODE
 from esophagus_suite.dicom.datasets import File, parsing, read_dataset
-from esophagus_suite.dicom.series import Series
+from esophagus_suite.dicom.series import Series, referenced_series
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.geometry.planes import runs
@@ -54,12 +54,7 @@ class StructureSet:
             self._contours = {
                 int(item.ReferencedROINumber): item for item in self.dataset.ROIContourSequence
             }
-            self.drawn_on = {
-                str(series.get("SeriesInstanceUID", ""))
-                for frame in self.dataset.get("ReferencedFrameOfReferenceSequence", [])
-                for study in frame.get("RTReferencedStudySequence", [])
-                for series in study.get("RTReferencedSeriesSequence", [])
-            } - {""}
+            self.drawn_on = referenced_series(self.dataset)
             self._frames = [str(roi.get("ReferencedFrameOfReferenceUID", "")) for roi in self._rois]
             self._patient = self.dataset.get("PatientID", "")
 
