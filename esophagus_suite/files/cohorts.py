@@ -1,33 +1,92 @@
 """A cohort is a folder of cases: DICOM exports, or an image `ct` with a folder `structures`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import SimpleITK as sitk
 
 from esophagus_suite import anatomy
 from esophagus_suite.contour import Contour
-from esophagus_suite.dicom.datasets import structure_sets_in
+from esophagus_suite.dicom.datasets import File, files_in
+from esophagus_suite.dicom.exports import DicomExport
+from esophagus_suite.dicom.series import Series
+from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
-from esophagus_suite.files.contours import read_contour
-from esophagus_suite.files.images import image_stem
-from esophagus_suite.files.scans import Scan, read_ct
+from esophagus_suite.files import case_table
+from esophagus_suite.files.case_folders import Export, find_exports
+from esophagus_suite.files.case_table import Row, first_of, folded
+from esophagus_suite.files.contours import from_structure_set, read_contour
+from esophagus_suite.files.scans import Scan, check_hounsfield_units, read_ct
+from esophagus_suite.files.survey import ContourFile, ct_among, images_among, walk
 
 
 @dataclass(frozen=True)
 class Case:
-    folder: Path
+    """`name`, `patient` and `observer` may name people: keep them out of logs and models."""
+
+    folder: Path  # or a zip
+    name: str = ""  # unique in its cohort
+    patient: str = field(default="", repr=False)  # the same for two scans of one patient
+    sex: str = ""  # as the table, or else DICOM, spells it
+    observer: str = field(default="", repr=False)
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    found: Export | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def export(self) -> Export:
+        exports = [self.found] if self.found else find_exports(self.folder)
+        if len(exports) != 1:
+            raise InputError(f"{self.folder} holds {len(exports)} cases, not one")
+        return exports[0]
+
+    def files(self) -> list[Path]:
+        """All that the case is read from."""
+        series, folders = self.export.series, [] if self.export.shares_folder else [self.folder]
+        files = [each.path for each in self.export.contour_files]
+        if series and series.slices:
+            files += series.slices
+        elif series and not (folders and series.folder.is_relative_to(self.folder)):
+            folders.append(series.folder)
+        files += (path for top in folders for _, paths in walk(top, {}) for path in paths)
+        return list(dict.fromkeys(files))
+
+    @property
+    def ct_file(self) -> Path | None:
+        return ct_among(sorted(self.folder.glob("[!.]*")))
+
+    @property
+    def has_ct(self) -> bool:
+        return bool(self.export.series or self.ct_file)
+
+    def read_series(self) -> Series | None:
+        """The DICOM CT's headers, without its pixels; None for a case with no such CT."""
+        self._check_sound()
+        if not self.export.series or self.ct_file:
+            return None
+        return DicomExport(self.folder, self._dicom_files()).series(self.export.series.uid or None)
 
     def read_ct(self) -> Scan:
-        return read_ct(_ct_file(self.folder) or self.folder)
+        if series := self.read_series():
+            scan = Scan(series.read_image(), series)
+            check_hounsfield_units(scan.image, str(self.folder))
+            return scan
+        return read_ct(self.ct_file or self.folder)
 
-    def read_contour(self, ct: Scan, structures: Sequence[str]) -> Contour:
-        """The union of those of `structures` that the case has."""
+    def read_contour(self, ct: Scan | Series | None, structures: Sequence[str] = ()) -> Contour:
+        """The union of those of `structures` that the case has; by default, its esophagus.
+
+        A union needs a `Scan`, so that its parts share a grid.
+        """
+        self._check_sound()
+        source = self.contour_file(structures)
         parts, missing = [], None
-        for structure in structures:
+        for structure in structures or [None]:
             try:
-                parts.append(self._read_structure(ct, structure))
+                parts.append(self._read_structure(ct, structure, source))
             except UnknownStructureError as error:
                 missing = error
         if missing and not parts:
@@ -36,35 +95,171 @@ class Case:
         for part in parts[1:]:
             automatic = union.automatic or part.automatic
             union = replace(union, mask=sitk.Or(union.mask, part.mask), automatic=automatic)
-        return union
+        return replace(union, notes=(*union.notes, *self._choice(source)))
 
-    def _read_structure(self, ct: Scan, structure: str) -> Contour:
-        for folder in self.folder.iterdir():
-            if folder.name.lower() == "structures" and (files := _images_in(folder)):
-                names = list(files)
-                return read_contour(files[names[anatomy.find_structure(names, structure)]], ct)
-        structure_sets = [Path(dataset.filename) for dataset in structure_sets_in(self.folder)]
-        if len(structure_sets) != 1:
-            raise InputError(f"{self.folder} holds {len(structure_sets)} structure sets, not one")
-        return read_contour(structure_sets[0], ct, structure)
+    def contour_file(self, structures: Sequence[str] = ()) -> ContourFile | None:
+        """Of the structure sets that have one of `structures`: the approved, then the latest."""
+        files = () if self._masks() else self.export.contour_files
+        holding = (each for each in files if _has_any(each.names, structures))
+        return next(holding, files[0] if files else None)
+
+    def _check_sound(self) -> None:
+        if self.export.problem:
+            raise InputError(self.export.problem)
+
+    def _dicom_files(self) -> Iterator[File]:
+        for path in self.files():
+            yield from files_in(path) if path.suffix.lower() == ".zip" else [path]
+
+    def _masks(self) -> dict[str, Path]:
+        folders = [path for path in self.folder.glob("*/") if path.name.lower() == "structures"]
+        return images_among(sorted(folders[0].glob("[!.]*"))) if folders else {}
+
+    def _read_structure(
+        self, ct: Scan | Series | None, structure: str | None, source: ContourFile | None
+    ) -> Contour:
+        scan = ct if isinstance(ct, Scan) else None
+        if masks := self._masks():
+            return read_contour(list(masks.values())[_find(list(masks), structure)], scan)
+        if source is None:
+            raise InputError(f"{self.folder} holds no structure set for its CT")
+        index = _find(source.names, structure)
+        if source.is_segmentation:
+            return read_contour(source.path, scan, source.names[index])
+        return from_structure_set(StructureSet(source.file), index, ct)
+
+    def _choice(self, taken: ContourFile | None) -> list[str]:
+        files = self.export.contour_files
+        if taken is None or len(files) == 1:
+            return []
+        rivals = files[files.index(taken) + 1 :]
+        status = "approved" if taken.approval == "APPROVED" else ""
+        if not rivals or rivals[0].precedence[0] < taken.precedence[0]:
+            which = (
+                f"the {status} one" if status else "the only one" + " not rejected" * bool(rivals)
+            )
+        elif rivals[0].made < taken.made:
+            which = f"the latest {status}".strip() + " one"
+        else:
+            which = "the first of equal date and status"
+        passed_over = " with this structure" if taken != files[0] else ""
+        return [f"Of {len(files)} structure sets, {which}{passed_over} was taken."]
+
+
+@dataclass(frozen=True)
+class Cohort:
+    folder: Path
+    cases: list[Case]
+    table: Path | None
+    unmatched: list[tuple[int, str]]  # the table's rows that mean no case: line and key
 
 
 def find_cases(cohort: Path) -> list[Case]:
-    if not cohort.is_dir():
+    return read_cohort(cohort).cases
+
+
+def read_cohort(folder: Path, table: Path | None = None) -> Cohort:
+    """The cases in a folder tree, joined with `table` or else with the cohort's own."""
+    if not (folder.is_dir() or (folder.is_file() and folder.suffix.lower() == ".zip")):
         raise InputError(
-            f"{cohort} is not a folder" if cohort.exists() else f"{cohort} does not exist"
+            f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist"
         )
-    if _ct_file(cohort):
-        return [Case(cohort)]
-    folders = [path for path in sorted(cohort.iterdir()) if path.is_dir()]
-    if cases := [Case(folder) for folder in folders if not folder.name.startswith(".")]:
-        return cases
-    raise InputError(f"{cohort} holds no case folders")
+    root = folder.resolve()
+    if not (exports := find_exports(root)):
+        raise InputError(f"{folder} holds no case folders")
+    names = _names(exports, root)
+    rows: list[Row] = [{} for _ in exports]
+    unmatched: list[tuple[int, str]] = []
+    if table := table or case_table.table_in(root):
+        keys = [
+            ([name, *_aliases(export, root)], export.patient.id)
+            for name, export in zip(names, exports, strict=True)
+        ]
+        rows, unmatched = case_table.join_table(table, keys)
+    cases = [
+        Case(
+            export.folder,
+            name,
+            patient,
+            sex=first_of(row, case_table.SEX_COLUMNS) or export.patient.sex,
+            observer=first_of(row, case_table.OBSERVER_COLUMNS),
+            columns=row,
+            found=export,
+        )
+        for export, name, patient, row in zip(
+            exports, names, _patients(exports, rows), rows, strict=True
+        )
+    ]
+    return Cohort(root, _with_observers(cases), table, unmatched)
 
 
-def _images_in(folder: Path) -> dict[str, Path]:
-    return {stem: path for path in sorted(folder.glob("[!.]*")) if (stem := image_stem(path))}
+def _find(names: Sequence[str], structure: str | None) -> int:
+    """Of a person's esophagus and a model's beside it, the person's."""
+    drawn = [name if not anatomy.is_marked_automatic(name) else "" for name in names]
+    by_hand = structure is None and any(map(anatomy.is_esophagus, drawn))
+    return anatomy.find_structure(drawn if by_hand else names, structure)
 
 
-def _ct_file(folder: Path) -> Path | None:
-    return next((path for stem, path in _images_in(folder).items() if stem.lower() == "ct"), None)
+def _has_any(names: Sequence[str], structures: Sequence[str]) -> bool:
+    wanted = {structure.casefold() for structure in structures}
+    esophagus = not structures or any(map(anatomy.is_esophagus, structures))
+    return any(
+        name.casefold() in wanted or (esophagus and anatomy.is_esophagus(name)) for name in names
+    )
+
+
+def _names(exports: list[Export], root: Path) -> list[str]:
+    """Folders' names, or their paths where names repeat; patients' IDs in a shared folder."""
+
+    def path(export: Export) -> Path:
+        below = export.folder.relative_to(root)
+        if export.shares_folder and export.patient.id:
+            return below / re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", export.patient.id)
+        return below if below.name else Path(root.name or "case")
+
+    paths = [path(export) for export in exports]
+    distinct = len({each.name.casefold() for each in paths}) == len(set(paths))
+    names, seen = [], Counter[str]()
+    for each in paths:
+        name = each.name if distinct else each.as_posix()
+        seen[name.casefold()] += 1
+        names.append(name if (count := seen[name.casefold()]) == 1 else f"{name} ({count})")
+    return names
+
+
+def _aliases(export: Export, root: Path) -> list[str]:
+    """What else a table may call a case: any folder on the way to its files."""
+    below = (export.innermost or export.folder).relative_to(root)
+    paths = [each.as_posix() for each in (below, *below.parents[:-1])]
+    return [*below.parts, *paths, *([below.stem] if below.suffix.lower() == ".zip" else [])]
+
+
+def _patients(exports: list[Export], rows: list[Row]) -> list[str]:
+    """The table's word, for the unlisted scans of a listed patient too; else the DICOM ID."""
+    listed = [folded(first_of(row, case_table.PATIENT_COLUMNS)) for row in rows]
+    ids = [folded(export.patient.id) for export in exports]
+    by_id = {known: said for known, said in zip(ids, listed, strict=True) if known and said}
+    return [
+        said or by_id.get(known) or known or str(export.folder)
+        for export, known, said in zip(exports, ids, listed, strict=True)
+    ]
+
+
+def _with_observers(cases: list[Case]) -> list[Case]:
+    """One spelling for each observer. DICOM's are used only where no table names any."""
+    if not any(case.observer for case in cases):
+        sources = [case.contour_file() for case in cases]
+        cases = [
+            replace(case, observer=" ".join(source.observer.replace("^", " ").split()))
+            if source
+            else case
+            for case, source in zip(cases, sources, strict=True)
+        ]
+    spellings: dict[str, str] = {}
+    return [
+        replace(
+            case,
+            observer=spellings.setdefault(folded(case.observer.replace(".", " ")), case.observer),
+        )
+        for case in cases
+    ]

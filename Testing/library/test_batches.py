@@ -1,0 +1,78 @@
+import os
+from functools import partial
+
+from esophagus_suite.cohort.batch import WRITTEN, Workers, run_batch
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.case_folders import Export
+from esophagus_suite.files.cohorts import Case
+
+
+def cases_saying(folder, *orders):
+    cases = []
+    for number, order in enumerate(orders):
+        (case := folder / f"case{number}").mkdir(parents=True)
+        (case / "order").write_text(order)
+        cases.append(Case(case, case.name, found=Export(case)))
+    return cases
+
+
+def obedient():
+    """Work that is pickled whole, so that no worker needs to import this file."""
+
+    def work(case):
+        order, tried = (case.folder / "order").read_text(), case.folder / ".tried"
+        if order == "die" or (order == "die once" and not tried.exists()):
+            tried.touch()
+            os._exit(9)
+        if order == "refuse":
+            raise InputError("no contour")
+        if order == "write":
+            (made := case.folder.parent / f"{case.name}.out").write_text("made")
+            return {WRITTEN: [str(made)]}
+        return {
+            "order": order,
+            "ratio": 1 / len(order),
+            "threads": os.environ.get("OMP_NUM_THREADS"),
+        }
+
+    return work
+
+
+def test_a_bad_case_and_a_dead_worker_cost_no_other_case(tmp_path):
+    cases = cases_saying(tmp_path, "a", "die", "refuse", "die once", "", "b")
+    fractions = []
+    outcomes = run_batch(
+        obedient(), cases, tmp_path / "out", {}, None, lambda _, f: fractions.append(f)
+    )
+    assert [each.result.get("order") for each in outcomes] == [
+        "a",
+        None,
+        None,
+        "die once",
+        None,
+        "b",
+    ]
+    assert "worker process died" in outcomes[1].error
+    assert outcomes[2].error == "no contour"
+    assert "ZeroDivisionError" in outcomes[4].error
+    assert fractions == [done / 6 for done in range(7)]
+
+
+def test_only_changed_and_failed_cases_are_done_again(tmp_path):
+    cases = cases_saying(tmp_path, "a", "b", "refuse", "write", "write")
+    run = partial(run_batch, obedient(), cases, tmp_path / "out", workers=Workers(1))
+    first = run({"margin": 1})
+    order = cases[1].folder / "order"
+    order.write_text("changed")
+    (tmp_path / "case4.out").unlink()
+    second = run({"margin": 1})
+    assert [each.resumed for each in second] == [True, False, False, True, False]
+    assert (second[0].result, second[1].result["order"]) == (first[0].result, "changed")
+    assert not any(each.resumed for each in run({"margin": 2}))
+
+
+def test_workers_share_the_cores_between_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    outcomes = run_batch(obedient(), cases_saying(tmp_path, "a", "b"), tmp_path / "out", {})
+    assert [each.result["threads"] for each in outcomes] == ["1", "1"]
