@@ -88,12 +88,13 @@ def test_the_script_for_slicer_exits_with_the_commands_status(
 def test_the_installer_knows_the_projects_dependencies():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     needed = {re.match(r"[\w-]+", each).group() for each in project["dependencies"]}
-    assert needed - {"numpy", "pydicom", "scipy", "SimpleITK"} == set(installer.PACKAGES)
+    assert needed - {"numpy", "pydicom", "scipy", "SimpleITK"} == set(installer.COHORT_PACKAGES)
     assert f"torch{installer.TORCH_VERSIONS}" in project["optional-dependencies"]["train"]
 
 
 def test_the_modules_load_before_anything_is_installed():
     blocked = ["jinja2", "matplotlib", "onnxruntime", "skimage", "tqdm"]
+    blocked += ["highdicom", "loky", "openpyxl", "pandas", "scikit_posthocs"]
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({blocked})); "
         "from stand_in import application; application.install(); "

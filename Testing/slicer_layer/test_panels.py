@@ -13,7 +13,7 @@ from PySide6 import QtCore, QtGui, QtTest, QtWidgets
 from esophagus_suite.files.contours import read_contour
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.flags import Kind
-from esophagus_suite.slicer_bridge import dicom_volumes, job, nodes
+from esophagus_suite.slicer_bridge import dicom_volumes, nodes, process
 from EsophagusQCLib.MapLayout import LAYOUT_ID, VIEW_NAMES
 
 WORKER_WITH_A_CHILD = """
@@ -217,7 +217,7 @@ def test_result_and_settings_survive_a_saved_scene(app, tmp_path, wait):
 @pytest.mark.parametrize("ending", ["cancel", "close the scene", "another volume"])
 def test_ending_a_run_kills_the_worker_and_its_children(ending, tmp_path, monkeypatch, wait):
     pid_file = tmp_path / "pid"
-    monkeypatch.setattr(job, "WORKER_CODE", WORKER_WITH_A_CHILD.format(pid_file=str(pid_file)))
+    monkeypatch.setattr(process, "WORKER_CODE", WORKER_WITH_A_CHILD.format(pid_file=str(pid_file)))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     auto = show("EsophagusAutoSeg")
     auto.volumeSelector.setCurrentNode(nodes.add_ct(noise_ct(), "CT"))
@@ -247,7 +247,7 @@ def test_ending_a_run_kills_the_worker_and_its_children(ending, tmp_path, monkey
 
 def test_a_crashing_worker_leaves_the_scene_as_it_was(monkeypatch, wait):
     monkeypatch.setattr(
-        job, "WORKER_CODE", "import os; print('<b>last words', flush=True); os._exit(9)"
+        process, "WORKER_CODE", "import os; print('<b>last words', flush=True); os._exit(9)"
     )
     auto = show("EsophagusAutoSeg")
     auto.volumeSelector.setCurrentNode(nodes.add_ct(noise_ct(), "CT"))

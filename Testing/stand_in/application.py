@@ -3,6 +3,7 @@
 import importlib
 import importlib.metadata
 import os
+import pkgutil
 import sys
 import types
 import unittest
@@ -205,10 +206,14 @@ def install():
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     slicer.qt_application = QtWidgets.QApplication.instance() or QtWidgets.QApplication([])
     sys.modules["qt"] = make_qt_module()
-    _module("ctk", **{name: kind for name, kind in vars(widgets).items() if name.startswith("ctk")})
-    vars(slicer).update(
-        {name: kind for name, kind in vars(widgets).items() if name.startswith("qMRML")}
-    )
+    # Every file of this package may define widgets.
+    kinds = {
+        name: kind
+        for file in pkgutil.iter_modules([str(Path(__file__).parent)])
+        for name, kind in vars(importlib.import_module(f"stand_in.{file.name}")).items()
+    }
+    _module("ctk", **{name: kind for name, kind in kinds.items() if name.startswith("ctk")})
+    vars(slicer).update({name: kind for name, kind in kinds.items() if name.startswith("qMRML")})
     slicer.qSlicerScriptedLoadableModule = SimpleNamespace
     bases = ScriptedLoadableModule, ScriptedLoadableModuleWidget, ScriptedLoadableModuleTest
     _module("slicer.ScriptedLoadableModule", **{base.__name__: base for base in bases})

@@ -10,14 +10,19 @@ import slicer.packaging
 from esophagus_suite import PRODUCT
 from esophagus_suite.errors import InputError
 
-# What the library needs beyond Slicer's own. No floors: another extension's older copy must stay.
+# What each feature needs beyond Slicer's own. No floors: another extension's older copy must stay.
 PACKAGES = ["Jinja2", "matplotlib", "onnxruntime", "scikit-image", "tqdm"]
+TABLE_PACKAGES = [*PACKAGES, "openpyxl", "pandas", "scikit-posthocs"]
+DICOM_SEG_PACKAGES = ["highdicom"]
+COHORT_PACKAGES = [*TABLE_PACKAGES, *DICOM_SEG_PACKAGES, "loky"]
 GPU_PACKAGES = ["monai>=1.6.2", "safetensors"]
+TRAINING_PACKAGES = [*COHORT_PACKAGES, "onnx-ir", "onnxscript"]
 TORCH_VERSIONS = ">=2.11,<2.16"
 
 
 def ensure_packages(packages: list[str] = PACKAGES) -> None:
-    if slicer.packaging.pip_check(packages):
+    packages = [each for each in packages if not slicer.packaging.pip_check(each)]
+    if not packages:
         return
     # Reversed, so that of two copies the one that Python imports is pinned.
     installed = {
@@ -42,11 +47,13 @@ def ensure_packages(packages: list[str] = PACKAGES) -> None:
 
 def ensure_gpu_support() -> None:
     """Slicer's PyTorch extension knows which build of torch suits this computer's driver."""
-    try:
-        import PyTorchUtils
-    except ImportError:
-        raise InputError("install the PyTorch extension in the Extensions Manager first") from None
     if not slicer.packaging.pip_check(f"torch{TORCH_VERSIONS}"):
+        try:
+            import PyTorchUtils
+        except ImportError:
+            raise InputError(
+                "install the PyTorch extension in the Extensions Manager first"
+            ) from None
         if slicer.packaging.pip_check("torch"):
             raise InputError(
                 f"torch{TORCH_VERSIONS} is needed; replace Slicer's in the PyTorch Utils module"
@@ -55,3 +62,8 @@ def ensure_gpu_support() -> None:
         if logic.installTorch(askConfirmation=True, torchVersionRequirement=TORCH_VERSIONS) is None:
             raise InputError("torch was not installed")
     ensure_packages(GPU_PACKAGES)
+
+
+def ensure_training_support() -> None:
+    ensure_gpu_support()
+    ensure_packages(TRAINING_PACKAGES)

@@ -1,53 +1,59 @@
-"""The process that segments for Slicer. It imports no Slicer, and speaks through a folder."""
+"""What runs in a worker process. It imports no Slicer."""
 
-import json
-from dataclasses import fields
+import io
+import pickle
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import SimpleITK as sitk
 
-from esophagus_suite.contour import Contour
+from esophagus_suite.cli.console import progress_bars
+from esophagus_suite.cli.parser import build_parser
 from esophagus_suite.errors import InputError, OrganNotFoundError
-from esophagus_suite.files.scans import read_ct
 from esophagus_suite.models.fallback import segment_with_fallback
 from esophagus_suite.models.pipeline import Segmentation
 
-CT, PROGRESS, RESULT = "ct.nrrd", "progress.txt", "result.json"
-_MASK = "mask.nrrd"
-_ERRORS = {kind.__name__: kind for kind in (InputError, OrganNotFoundError)}
+REQUEST, RESULT = "request.pickle", "result.pickle"
 
 
-def main(folder_name: str, model: str, device: str) -> None:
+@dataclass(frozen=True)
+class CommandResult:
+    status: int  # 1 if some cases of a batch failed
+    output: str
+
+
+class _WatchedLog(io.TextIOWrapper):
+    """Someone is watching, so progress bars are drawn as often as on a terminal."""
+
+    def isatty(self) -> bool:
+        return True
+
+
+def main(folder_name: str) -> None:
+    sys.stderr = _WatchedLog(sys.stderr.buffer, "utf-8", "replace", line_buffering=True)
     folder = Path(folder_name)
-    with (folder / PROGRESS).open("a", encoding="ascii", buffering=1) as log:
-        try:
-            ct = read_ct(folder / CT).image
-            result = segment_with_fallback(ct, model, device, lambda _, done: print(done, file=log))
-        except (InputError, OrganNotFoundError) as error:
-            kind = InputError if isinstance(error, InputError) else OrganNotFoundError
-            answer: dict[str, object] = {"error": kind.__name__, "message": str(error)}
-        else:
-            sitk.WriteImage(result.contour.mask, folder / _MASK)
-            answer = _fields_of(result, "contour") | {"contour": _fields_of(result.contour, "mask")}
-    (folder / RESULT).write_text(json.dumps(answer, default=np.ndarray.tolist), encoding="ascii")
+    with (folder / REQUEST).open("rb") as request:
+        work, arguments = pickle.load(request)
+    try:
+        answer = work(*arguments)
+    except (InputError, OSError) as error:
+        answer = InputError(str(error))
+    except OrganNotFoundError as error:
+        answer = OrganNotFoundError(str(error))
+    (folder / RESULT).write_bytes(pickle.dumps(answer))
 
 
-def _fields_of(value: Contour | Segmentation, left_out: str) -> dict[str, object]:
-    return {each.name: getattr(value, each.name) for each in fields(value) if each.name != left_out}
+def segment(ct: sitk.Image, model: str, device: str) -> Segmentation:
+    with progress_bars() as progress:
+        return segment_with_fallback(ct, model, device, progress)
 
 
-def read_result(folder: Path) -> Segmentation:
-    """What `main` found, or the error that it met."""
-    answer = json.loads((folder / RESULT).read_bytes())
-    if "error" in answer:
-        raise _ERRORS[answer["error"]](answer["message"])
-    about: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value
-        for key, value in answer["contour"].items()
-    }
-    arrays = {key: np.array(value) for key, value in answer.items() if isinstance(value, list)}
-    return Segmentation(
-        **answer | arrays | {"contour": Contour(sitk.ReadImage(folder / _MASK), **about)}
-    )
+def run_command(arguments: Sequence[str]) -> CommandResult:
+    options = build_parser().parse_args(arguments)
+    with redirect_stdout(io.StringIO()) as output:
+        status = import_module(f"esophagus_suite.cli.{options.command}").run(options)
+    return CommandResult(status, output.getvalue())

@@ -1,22 +1,25 @@
 """A progress bar with Cancel, which watches a job from the event loop."""
 
 from collections.abc import Callable
+from typing import Any
 
 import qt
 
 from esophagus_suite.slicer_bridge.gui.controls import Status, button, row
-from esophagus_suite.slicer_bridge.job import Job
+from esophagus_suite.slicer_bridge.process import Process
 
 
 class JobBar:
+    """`finish` gets each job that ends by itself; `changed` follows every start and end."""
+
     def __init__(
-        self, status: Status, finish: Callable[[Job], object], changed: Callable[[], object]
+        self, status: Status, finish: Callable[[Any], object], changed: Callable[[], object]
     ) -> None:
         self._status, self._finish, self._changed = status, finish, changed
-        self.job: Job | None = None
+        self.job: Process[Any] | None = None
         self.bar = qt.QProgressBar()
         self.cancel_button = button(
-            "Cancel", "Stop the model. The scene stays as it is.", self.cancel
+            "Cancel", "Stop the work. The scene stays as it is.", self.cancel
         )
         self.widget = row(self.bar, self.cancel_button)
         self.widget.visible = False
@@ -24,9 +27,9 @@ class JobBar:
         self._timer.interval = 100
         self._timer.connect("timeout()", self._poll)
 
-    def watch(self, job: Job) -> None:
+    def watch(self, job: Process[Any]) -> None:
         self.job = job
-        self.bar.value = 0
+        self._show("", 0)
         self.widget.visible = True
         self._timer.start()
         self._changed()
@@ -39,7 +42,7 @@ class JobBar:
 
     def _poll(self) -> None:
         if self.job and self.job.running:
-            self.bar.value = round(100 * self.job.fraction)
+            self._show(*self.job.progress)
         elif job := self._release():
             try:
                 with self._status.reporting():
@@ -47,7 +50,11 @@ class JobBar:
             finally:
                 self._changed()
 
-    def _release(self) -> Job | None:
+    def _show(self, task: str, percent: int) -> None:
+        self.bar.format = f"{task} %p%".lstrip()
+        self.bar.value = percent
+
+    def _release(self) -> Process[Any] | None:
         job, self.job = self.job, None
         self._timer.stop()
         self.widget.visible = False

@@ -1,5 +1,7 @@
 """What every module's panel does about the scene."""
 
+from typing import Any
+
 import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
@@ -8,7 +10,6 @@ from slicer.util import VTKObservationMixin
 from esophagus_suite.slicer_bridge import views
 from esophagus_suite.slicer_bridge.gui.controls import Status
 from esophagus_suite.slicer_bridge.gui.job_bar import JobBar
-from esophagus_suite.slicer_bridge.job import Job
 from esophagus_suite.slicer_bridge.nodes import Segment
 
 
@@ -74,7 +75,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def showState(self) -> None:
         raise NotImplementedError
 
-    def onJobDone(self, job: Job) -> None:
+    def onJobDone(self, job: Any) -> None:
         raise NotImplementedError
 
     def onVolumeChosen(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
