@@ -64,9 +64,10 @@ def numbers(cells: pd.Series, path: Path) -> pd.Series:
 
     Not for values that reach the thousands, whose separator would pass for a decimal mark.
     """
-    text = cells[is_given(cells)].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    text = cells[is_given(cells)].str.normalize("NFKC")
+    text = text.str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     values = pd.to_numeric(text.str.rstrip("% "), errors="coerce").astype(float)
-    if len(unread := values.index[~(values.abs() < float("inf"))]):
+    if len(unread := values.index[values.isna()]):
         line = unread[0]
         raise InputError(f"{path}, line {line}: {cells.name} {cells[line]!r} is not a number")
     return values.where(~text.str.endswith("%"), values / 100).reindex(cells.index)
