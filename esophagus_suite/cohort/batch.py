@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from esophagus_suite import __version__
 from esophagus_suite.errors import InputError, OrganNotFoundError
 from esophagus_suite.files.cohorts import Case
-from esophagus_suite.files.output import atomically
+from esophagus_suite.files.output import atomically, check_new_folder
 from esophagus_suite.files.survey import BATCH_RECORDS
 from esophagus_suite.progress import Progress, silent
 
@@ -26,6 +26,7 @@ type Result = dict[str, Any]
 type Work = Callable[[Case], Result]
 type _Answer = tuple[Result, str]
 
+CASES = "cases.csv"
 WRITTEN = "written"
 """A result's key for the paths that its work wrote. The case is redone if they have changed."""
 
@@ -91,6 +92,16 @@ def run_batch(
                 outcomes[index] = Outcome(cases[index], result, error)
                 progress(task, len(outcomes) / len(cases))
     return [outcomes[index] for index in range(len(cases))]
+
+
+def check_output_folder(output: Path, cohort: Path, table: Path | None = None) -> None:
+    """A batch writes into a new or empty folder, or its own: never over a user's table."""
+    if cohort.resolve().is_relative_to(output.resolve()) or (
+        table and table.resolve() == (output / CASES).resolve()
+    ):
+        raise InputError(f"{output} holds the input; choose another folder for the results")
+    if not (output / BATCH_RECORDS).is_dir():
+        check_new_folder(output)
 
 
 def stamp(files: Sequence[Path]) -> str:

@@ -6,6 +6,7 @@ from os.path import commonpath
 from pathlib import Path
 
 from esophagus_suite.files.survey import ContourFile, CtSeries, Patient, Survey, survey
+from esophagus_suite.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Export:
         return source.patient if source else Patient()
 
 
-def find_exports(root: Path) -> list[Export]:
-    found = survey(root)
+def find_exports(root: Path, progress: Progress = silent) -> list[Export]:
+    found = survey(root, progress)
     exports = _image_exports(found)
     exports += _contoured_exports(found, root)
     exports += _bare_scans(found, exports)

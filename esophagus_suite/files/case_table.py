@@ -34,6 +34,11 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\\", "/").casefold().split())
 
 
+def observer_key(name: str) -> str:
+    """The same for `Dr. Li`, `dr li` and DICOM's `Dr^Li`."""
+    return folded(re.sub(r"[.,^]", " ", name))
+
+
 def join_table(
     path: Path, keys: Sequence[tuple[Sequence[str], str]]
 ) -> tuple[list[Row], list[tuple[int, str]]]:

@@ -18,10 +18,11 @@ from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files import case_table
 from esophagus_suite.files.case_folders import Export, find_exports
-from esophagus_suite.files.case_table import Row, first_of, folded
+from esophagus_suite.files.case_table import Row, first_of, folded, observer_key
 from esophagus_suite.files.contours import from_structure_set, read_contour
 from esophagus_suite.files.scans import Scan, check_hounsfield_units, read_ct
 from esophagus_suite.files.survey import ContourFile, ct_among, images_among, walk
+from esophagus_suite.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -158,14 +159,14 @@ def find_cases(cohort: Path) -> list[Case]:
     return read_cohort(cohort).cases
 
 
-def read_cohort(folder: Path, table: Path | None = None) -> Cohort:
+def read_cohort(folder: Path, table: Path | None = None, progress: Progress = silent) -> Cohort:
     """The cases in a folder tree, joined with `table` or else with the cohort's own."""
     if not (folder.is_dir() or (folder.is_file() and folder.suffix.lower() == ".zip")):
         raise InputError(
             f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist"
         )
     root = folder.resolve()
-    if not (exports := find_exports(root)):
+    if not (exports := find_exports(root, progress)):
         raise InputError(f"{folder} holds no case folders")
     names = _names(exports, root)
     rows: list[Row] = [{} for _ in exports]
@@ -259,7 +260,7 @@ def _with_observers(cases: list[Case]) -> list[Case]:
     return [
         replace(
             case,
-            observer=spellings.setdefault(folded(case.observer.replace(".", " ")), case.observer),
+            observer=spellings.setdefault(observer_key(case.observer), case.observer),
         )
         for case in cases
     ]

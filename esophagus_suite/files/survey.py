@@ -22,6 +22,7 @@ from esophagus_suite import anatomy
 from esophagus_suite.dicom.datasets import File, files_in, parsing, read_dataset, starts_like_dicom
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.images import image_stem
+from esophagus_suite.progress import Progress, silent
 
 BATCH_RECORDS = ".finished"  # in a batch's output folder, which is therefore no case
 
@@ -84,10 +85,11 @@ class Survey:
     top_folders: list[Path] = field(default_factory=list)
 
 
-def survey(root: Path) -> Survey:
-    found = Survey()
+def survey(root: Path, progress: Progress = silent) -> Survey:
+    found, tops = Survey(), len(list(root.glob("*/")))
     for folder, files in walk(root, found.unreadable):
         if folder.parent == root != folder:
+            progress("Finding cases", len(found.top_folders) / tops)
             found.top_folders.append(folder)
         if folder != root and folder.name.lower() == "structures" and images_among(files):
             found.image_cases.append(folder.parent)
@@ -98,6 +100,7 @@ def survey(root: Path) -> Survey:
             with _noting(archive, found):
                 _survey_files(archive, files_in(archive), found)
     found.image_cases = list(dict.fromkeys(found.image_cases))
+    progress("Finding cases", 1)
     return found
 
 
