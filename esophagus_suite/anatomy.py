@@ -9,6 +9,7 @@ from esophagus_suite.errors import InputError, UnknownStructureError
 ESOPHAGUS = "Esophagus"
 PARTIAL_MARK = "~"  # AAPM TG-263
 FMA_CODE = "7131"
+SNOMED_CODE = "32849002"
 COLOUR = (255, 140, 0)
 FULL_LENGTH_MM = 180.0  # Yan et al.'s cut-off
 LONGEST_MM = 290.0  # cricoid to stomach, in a tall patient
@@ -76,6 +77,14 @@ def roi_type(name: str) -> str:
     if target := re.match(r"[cgp]tv", _folded(name)):
         return target.group().upper()
     return "EXTERNAL" if _folded(name) in ("body", "external") else "ORGAN"
+
+
+def is_esophagus_code(code: object) -> bool:
+    return code in (FMA_CODE, SNOMED_CODE, "T-56000")  # the last is SNOMED's former one
+
+
+def is_marked_partial(name: str) -> bool:
+    return name.partition("^")[0].rstrip().endswith(PARTIAL_MARK)
 
 
 def is_marked_automatic(name: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import SimpleITK as sitk
 
-from esophagus_suite import anatomy
+from esophagus_suite import PRODUCT, __version__, anatomy
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,14 @@ class Contour:
         # A margin grown from a copy of the organ keeps the organ's code.
         coded = self.coded_as_esophagus and not anatomy.names_another_structure(self.name)
         return coded or anatomy.mentions_esophagus(self.name)
+
+    @property
+    def provenance(self) -> str:
+        """What a file of it says of its origin."""
+        return self.made_by or f"{PRODUCT} {__version__}, from a contour made elsewhere, unreviewed"
+
+    def noting(self, *notes: str) -> "Contour":
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def renamed(self, name: str) -> "Contour":
         return replace(self, name=name.strip(), coded_as_esophagus=self.is_esophagus)

@@ -76,7 +76,7 @@ def test_two_candidates_need_a_choice():
         ([OUTER, box(9.5, 13.5, 1.5, 3.5, 2)], "CLOSED_PLANAR", 104),
         ([OUTER, box(9.5, 13.5, 1.5, 3.5, 2)], "CLOSEDPLANAR_XOR", 100),
         ([OUTER, [(15, 15, 2)], [(15, 15, 2), (18, 18, 2)]], "CLOSED_PLANAR", 100),
-        ([box(1.5, 11.5, 1.5, 11.5, 2.2), box(0, 20, 0, 15, 1.6)], "CLOSED_PLANAR", 100),
+        ([box(1.5, 11.5, 1.5, 11.5, 2.2)], "CLOSED_PLANAR", 100),
     ],
     ids=[
         "plain",
@@ -95,6 +95,12 @@ def test_polygons_fill_the_right_pixels(read, polygons, kind, pixels):
     assert voxels_of(found)[2].sum() == voxels_of(found).sum() == pixels
     assert voxels_of(found)[2, 2, 2]
     assert (found.name, found.roi_type, found.notes) == ("Ösophagus", "AVOIDANCE", ())
+
+
+def test_of_two_planes_on_one_slice_the_nearer_is_taken_with_a_note(read):
+    found = read([box(1.5, 11.5, 1.5, 11.5, 2.2), box(0, 20, 0, 15, 1.6)])
+    assert voxels_of(found).sum() == 100
+    assert "up to 1.2 mm off the slices" in found.notes[0]
 
 
 def test_what_lies_beyond_the_ct_is_noted(read):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from esophagus_suite import __version__
 from esophagus_suite.flags import Flag
 from esophagus_suite.progress import Progress, silent
 
@@ -44,7 +45,7 @@ def progress_bars(*, quiet_in_logs: bool = False) -> Iterator[Progress]:
 
 
 def print_json(fields: Mapping[str, object]) -> None:
-    print(json.dumps(fields, indent=2, allow_nan=False))
+    print(json.dumps({"version": __version__, **fields}, indent=2, allow_nan=False))
 
 
 def print_table(rows: Mapping[str, object], notes: Sequence[str] = ()) -> None:

@@ -20,6 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(error, 1)
     except (InputError, OSError) as error:
         return _fail(error, 2)
+    except MemoryError:
+        return _fail("this input needs more memory than the computer has free", 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
 

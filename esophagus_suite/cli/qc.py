@@ -11,7 +11,7 @@ from esophagus_suite.files.contours import read_contour
 from esophagus_suite.files.output import check_output_file
 from esophagus_suite.files.scans import Scan
 from esophagus_suite.quality.assessment import Assessment, assess
-from esophagus_suite.reports.summaries import quality_rows
+from esophagus_suite.reports.summaries import origin_rows, quality_rows
 
 
 def run(options: Namespace) -> int:
@@ -38,7 +38,9 @@ def run(options: Namespace) -> int:
     if options.json:
         print_json(assessment.as_fields())
     else:
-        print_table(quality_rows(assessment), assessment.contour.notes)
+        print_table(
+            quality_rows(assessment) | origin_rows(assessment.contour), assessment.contour.notes
+        )
         print_flags(assessment.flags)
     return 0
 

@@ -12,10 +12,11 @@ from pathlib import Path, PurePosixPath
 import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
+from pydicom.multival import MultiValue
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, RTStructureSetStorage
 
 from esophagus_suite.errors import InputError
-from esophagus_suite.limits import MOST_FILES, MOST_UNPACKED_BYTES
+from esophagus_suite.limits import LARGEST_DICOM_FILE_GB, MOST_FILES, MOST_UNPACKED_GB
 
 type File = Path | zipfile.Path
 """A zip is read in place, so none of its names can reach the disk."""
@@ -58,7 +59,8 @@ def size_of(file: File) -> int:
 
 def read_dataset(file: File) -> Dataset:
     """Read a file, leaving bulk values unread until they are used."""
-    size = size_of(file)
+    if (size := size_of(file)) > LARGEST_DICOM_FILE_GB * 10**9:
+        raise InputError(f"{file} is over {LARGEST_DICOM_FILE_GB} GB")
     with parsing(file):
         source = file if isinstance(file, Path) else BytesIO(file.read_bytes())
         dataset = pydicom.dcmread(source, force=True, defer_size="16 KB")
@@ -78,19 +80,27 @@ def read_dataset(file: File) -> Dataset:
     return dataset
 
 
-def raw_numbers(dataset: Dataset, tag: int | str) -> list[bytes]:
-    """A decimal string's values as text: many times faster than pydicom's object for each."""
-    element = dataset.get_item(tag)
-    if element is None:
+def raw_values(dataset: Dataset, keyword: str, most: int | None = None) -> list[bytes]:
+    """Numbers, codes or UIDs as text: many times faster than pydicom's object for each."""
+    value = getattr(dataset.get_item(keyword), "value", None)
+    if value is None:
         return []
-    if not isinstance(element, RawDataElement):  # used before, or long and just read from disk
-        return (
-            [str(each).encode() for each in element.value]
-            if element.VM > 1
-            else ([str(element.value).encode()] * element.VM)
-        )
-    text = (element.value or b"").rstrip(b"\0 ")
-    return text.split(b"\\") if text else []
+    if not isinstance(value, bytes):  # it was used before, or is long and was read just now
+        values = value if isinstance(value, MultiValue) else [value]
+        value = "\\".join(map(str, values)).encode()
+    text = value.strip(b"\0 ")
+    return text.split(b"\\", most or -1)[:most] if text else []
+
+
+def locate(path: Path) -> File:
+    """`path` itself, or what a path such as export.zip/RS.dcm names in a zip."""
+    if path.exists():
+        return path
+    for archive in filter(Path.is_file, filter(is_export, path.parents)):
+        for file in files_in(archive):
+            if Path(str(file)) == path:
+                return file
+    raise InputError(f"{path} does not exist")
 
 
 def files_in(export: Path) -> list[File]:
@@ -116,8 +126,8 @@ def _files_in_zip(path: Path) -> Iterator[File]:
     with parsing(path):
         root = zipfile.Path(path)
     members = root.root.infolist()
-    if sum(member.file_size for member in members) > MOST_UNPACKED_BYTES:
-        raise InputError(f"{path} unpacks to more than {MOST_UNPACKED_BYTES // 10**9} GB")
+    if sum(member.file_size for member in members) > MOST_UNPACKED_GB * 10**9:
+        raise InputError(f"{path} unpacks to more than {MOST_UNPACKED_GB} GB")
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise InputError(f"{path} needs a password; unpack it and give the folder")
     for member in members:

@@ -1,7 +1,8 @@
 """What a folder or zip of DICOM files holds, from one pass over the headers."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,21 +12,31 @@ from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_partial
 
-from esophagus_suite.dicom.datasets import File, files_in, parsing, read_dataset, starts_like_dicom
+from esophagus_suite.dicom.datasets import (
+    File,
+    files_in,
+    parsing,
+    raw_values,
+    read_dataset,
+    starts_like_dicom,
+)
+from esophagus_suite.dicom.segmentation import Segmentation
 from esophagus_suite.dicom.series import Series, stack
 from esophagus_suite.dicom.slices import Slice, slices_of
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import AmbiguousSeriesError, InputError
 
 _MULTI_FRAME = (uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
-_PROJECTIONS = {b"LOCALIZER", b"SCOUT", b"MIP", b"MINIP", b"MIN IP", b"MAX_IP", b"MIN_IP"}
-# DICOM has no attribute for these, so they are known by what vendors call them.
+_PROJECTIONS = {b"LOCALIZER", b"SCOUT", b"MIP", b"MINIP", b"MAX_IP", b"MIN_IP"}
+# Not all such series say so in their image type, so they are known by what vendors call them.
 _PROJECTION = re.compile(r"(?<![a-z])(t?mip|min-?ip|max-?ip)(?![a-z])", re.IGNORECASE)
-_CONE_BEAM = re.compile(
-    r"cbct|cone.?beam|on-?board imager|patient verification|halcyon|(?<![a-z])(xvi|mvct)(?![a-z])",
-    re.IGNORECASE,
+_CONE_BEAM = re.compile(r"cbct|cone.?beam|(?<![a-z])(xvi|mvct)(?![a-z])", re.IGNORECASE)
+_TREATMENT_IMAGER = re.compile(
+    r"on-?board imager|patient verification|truebeam|halcyon|hi-?art", re.IGNORECASE
 )
 _FIRST_BULK_TAG = 0x3004_0000  # RT objects' own groups, functional groups and pixels follow
+
+type Drawn = StructureSet | Segmentation
 
 
 @dataclass
@@ -33,7 +44,7 @@ class _Candidate:
     patient: str
     description: str
     suspected: str  # what it seems to be, if not a planning CT
-    slices: dict[tuple[str, int | None], Slice] = field(default_factory=dict)
+    slices: dict[object, Slice] = field(default_factory=dict)
 
     def __str__(self) -> str:
         parts = self.description or "no description", f"{len(self.slices)} slices", self.suspected
@@ -49,7 +60,7 @@ class DicomExport:
     def __init__(self, path: Path, files: Iterable[File] | None = None) -> None:
         self.path = path
         self._candidates: dict[str, _Candidate] = {}
-        self._objects: dict[str, dict[str, File]] = {}  # by modality and instance
+        self._objects: dict[str, dict[str, File]] = defaultdict(dict)  # by modality and instance
         for file in files_in(path) if files is None else files:
             with parsing(file):
                 if (header := _read_header(file)) is not None:
@@ -68,9 +79,30 @@ class DicomExport:
         return bool(self._candidates)
 
     @property
+    def has_multi_frame_ct(self) -> bool:
+        return any(one.frame for each in self._candidates.values() for one in each.slices.values())
+
+    @property
     def contents(self) -> str:
         kinds = sorted([*self._objects, *["CT"] * self.has_ct])
         return f"only {', '.join(kinds)}" if kinds else "no DICOM files"
+
+    def only_drawn(self, series: Series | None) -> Drawn:
+        """The one structure set or segmentation, not counting those drawn on another series."""
+        found: list[Drawn] = [*self.structure_sets, *map(Segmentation, self.files("SEG"))]
+        own = [each for each in found if not (series and each.names_another_series(series))]
+        return self._only(own or found, "structure set or segmentation", lambda each: each.path)
+
+    def only_dose(self) -> File:
+        return self._only(self.files("RTDOSE"), "dose", lambda file: file)
+
+    def _only[T](self, found: list[T], kind: str, file_of: Callable[[T], File]) -> T:
+        if not found:
+            raise InputError(f"no {kind} in {self.path}: it holds {self.contents}")
+        if len(found) > 1:
+            listing = ", ".join(str(file_of(each)) for each in found)
+            raise InputError(f"{self.path} holds more than one {kind}; give one of: {listing}")
+        return found[0]
 
     def series(self, series_uid: str | None = None, drawn_on: Collection[str] = ()) -> Series:
         """The CT series, from its headers.
@@ -112,24 +144,27 @@ class DicomExport:
 
     def _add(self, header: Dataset, file: File) -> None:
         kind = _text(header, "SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
-        if kind in _MULTI_FRAME:
-            header = read_dataset(file)
-        elif kind != uid.CTImageStorage:
-            modality = _text(header, "Modality")
-            return self._add_other(
-                modality if modality not in ("", "CT") else "other DICOM", header, file
+        if kind != uid.CTImageStorage and kind not in _MULTI_FRAME:
+            other = "other DICOM" if (modality := _text(header, "Modality")) == "CT" else modality
+            self._objects[other or "other DICOM"][_text(header, "SOPInstanceUID") or str(file)] = (
+                file
             )
-        image_type = set(_text(header, "ImageType").encode().split(b"\\"))
-        if projection := image_type & _PROJECTIONS:
-            return self._add_other(f"a CT projection ({min(projection).decode()})", header, file)
-        if (series_uid := _text(header, "SeriesInstanceUID")) not in self._candidates:
-            self._candidates[series_uid] = _candidate(header)
-        for each in slices_of(header, file):  # by instance, so a copied file counts once
-            self._candidates[series_uid].slices[each.uid, each.frame] = each
-        return None
+        elif projection := _PROJECTIONS.intersection(raw_values(header, "ImageType")):
+            self._objects[f"a CT projection ({min(projection).decode()})"][str(file)] = file
+        else:
+            if (series_uid := _text(header, "SeriesInstanceUID")) not in self._candidates:
+                self._candidates[series_uid] = _candidate(header)
+            # Keyed by instance and place, so that a file that was copied twice counts once.
+            for each in slices_of(read_dataset(file) if kind in _MULTI_FRAME else header, file):
+                self._candidates[series_uid].slices[each.uid, each.frame, each.position] = each
 
-    def _add_other(self, kind: str, header: Dataset, file: File) -> None:
-        self._objects.setdefault(kind, {})[_text(header, "SOPInstanceUID")] = file
+
+def open_drawn(file: File) -> Drawn:
+    """A structure set or a segmentation, whichever the file is."""
+    with parsing(file):
+        header = _read_header(file)
+        is_segmentation = header is not None and _text(header, "Modality") == "SEG"
+    return Segmentation(file) if is_segmentation else StructureSet(file)
 
 
 def _read_header(file: File) -> Dataset | None:
@@ -160,19 +195,15 @@ def _read_header(file: File) -> Dataset | None:
 
 
 def _text(header: Dataset, keyword: str) -> str:
-    """A UID or code, without the cost of pydicom's conversion."""
-    value = getattr(header.get_item(keyword), "value", None) or ""
-    if isinstance(value, bytes):
-        return value.decode("latin-1").strip("\0 ")
-    return value if isinstance(value, str) else "\\".join(value)
+    return b" ".join(raw_values(header, keyword)).decode("latin-1")
 
 
 def _candidate(header: Dataset) -> _Candidate:
-    description = str(header.get("SeriesDescription") or "")
-    origin = [description, _text(header, "ImageType"), _text(header, "ManufacturerModelName")]
-    suspected = ""
-    if _CONE_BEAM.search(" ".join(origin)):
+    description, suspected = str(header.get("SeriesDescription") or ""), ""
+    device = _text(header, "ManufacturerModelName")
+    origin = f"{description} {_text(header, 'ImageType')} {device}"
+    if _CONE_BEAM.search(origin) or _TREATMENT_IMAGER.search(device):
         suspected = "a cone-beam or megavoltage CT"
     elif _PROJECTION.search(description):
         suspected = "an intensity projection"
-    return _Candidate(str(header.get("PatientID", "")), description, suspected)
+    return _Candidate(str(header.get("PatientID") or ""), description, suspected)

@@ -8,6 +8,21 @@ from pydicom.uid import UID, ImplicitVRLittleEndian, generate_uid
 
 from esophagus_suite import PRODUCT, __version__
 
+REQUIRED_FROM_CT = (
+    "AccessionNumber",
+    "FrameOfReferenceUID",
+    "PatientBirthDate",
+    "PatientID",
+    "PatientName",
+    "PatientSex",
+    "PositionReferenceIndicator",
+    "ReferringPhysicianName",
+    "StudyDate",
+    "StudyID",
+    "StudyInstanceUID",
+    "StudyTime",
+)
+
 
 def new_uid() -> UID:
     return generate_uid(prefix=None)  # derived from a UUID, so it needs no registered root

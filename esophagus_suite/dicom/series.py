@@ -45,6 +45,13 @@ class Series:
         """Each slice's first pixel, in the grid's indices."""
         return self.grid.to_indices([each.position for each in self.slices])
 
+    @property
+    def nearest_slices(self) -> NDArray[np.int_]:
+        """For each of the grid's slices, the one that holds the nearest real slice."""
+        heights = self.places[:, 2]
+        nearest = np.searchsorted((heights[1:] + heights[:-1]) / 2 + 0.01, range(self.grid.size[2]))
+        return heights[nearest].round().astype(int)
+
     def read_image(self) -> sitk.Image:
         """The CT on `grid`, in Hounsfield units."""
         voxels = np.empty((len(self.slices), *self.grid.shape[1:]), np.int16)

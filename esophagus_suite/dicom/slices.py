@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
-from esophagus_suite.dicom.datasets import File, parsing, raw_numbers, read_dataset
+from esophagus_suite.dicom.datasets import File, parsing, raw_values, read_dataset
 from esophagus_suite.dicom.pixels import stored_frames
+from esophagus_suite.errors import InputError
+from esophagus_suite.geometry.grid import AIR_HU
+
+_OTHER_UNITS = ("ED", "EDW", "MGML", "OD", "PCT", "Z_EFF")  # maps from dual-energy scans
+_DENSEST_HU = 3071
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ def group(dataset: Dataset, frame: int | None, macro: str) -> Dataset:
 
 def slices_of(dataset: Dataset, file: File) -> list[Slice]:
     def numbers(frame: int | None, macro: str, keyword: str) -> tuple[float, ...]:
-        return tuple(map(float, raw_numbers(group(dataset, frame, macro), keyword)))
+        return tuple(map(float, raw_values(group(dataset, frame, macro), keyword)))
 
     count = len(dataset.get("PerFrameFunctionalGroupsSequence", []))
     uid, shape = str(dataset.SOPInstanceUID), (int(dataset.Rows), int(dataset.Columns))
@@ -63,10 +69,19 @@ def hounsfield_units(slices: Sequence[Slice]) -> Iterator[NDArray[np.float32]]:
         stored = stored_frames(dataset, file)
         for each in of_file:
             with parsing(file):
-                rescale = group(dataset, each.frame, "PixelValueTransformationSequence")
-                slope, intercept = (
-                    rescale.get("RescaleSlope", 1),
-                    rescale.get("RescaleIntercept", 0),
-                )
-                values = stored[(each.frame or 1) - 1] * np.float32(slope) + np.float32(intercept)
+                values = _rescaled(stored[(each.frame or 1) - 1], dataset, each)
             yield values
+
+
+def _rescaled(stored: NDArray[Any], dataset: Dataset, of: Slice) -> NDArray[np.float32]:
+    rescale = group(dataset, of.frame, "PixelValueTransformationSequence")
+    if (unit := rescale.get("RescaleType")) in _OTHER_UNITS:
+        raise InputError(f"{of.file} is not in Hounsfield units, but in {unit}")
+    slope, intercept = rescale.get("RescaleSlope", 1), rescale.get("RescaleIntercept", 0)
+    values: NDArray[np.float32] = stored.astype(np.float32) * float(slope) + float(intercept)
+    if not np.isfinite(values).all():
+        raise ValueError("rescaling must give numbers")
+    # Padding below air does no harm. Some files state one that real tissue has too.
+    if isinstance(padding := dataset.get("PixelPaddingValue"), int):
+        values[(stored == padding) & (values > _DENSEST_HU)] = AIR_HU
+    return values

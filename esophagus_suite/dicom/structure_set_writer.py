@@ -1,16 +1,16 @@
 """Building an RTSTRUCT: a new one, or a copy of the clinic's with one structure more."""
 
 from copy import deepcopy
-from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset
-from pydicom.uid import CTImageStorage, RTStructureSetStorage
+from pydicom.uid import RTStructureSetStorage
 
 from esophagus_suite import PRODUCT, anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.dicom.datasets import parsing
 from esophagus_suite.dicom.new_objects import (
+    REQUIRED_FROM_CT,
     date_and_time,
     decimal_strings,
     give_new_identity,
@@ -18,26 +18,13 @@ from esophagus_suite.dicom.new_objects import (
     new_uid,
 )
 from esophagus_suite.dicom.series import Series
+from esophagus_suite.dicom.slices import Slice
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import cropped, mask_on
 from esophagus_suite.geometry.outlines import outlines
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # what planning systems expect in a study reference
-_REQUIRED_FROM_CT = (
-    "AccessionNumber",
-    "FrameOfReferenceUID",
-    "PatientBirthDate",
-    "PatientID",
-    "PatientName",
-    "PatientSex",
-    "PositionReferenceIndicator",
-    "ReferringPhysicianName",
-    "StudyDate",
-    "StudyID",
-    "StudyInstanceUID",
-    "StudyTime",
-)
 _OPTIONAL_FROM_CT = ("IssuerOfPatientID", "SpecificCharacterSet", "StudyDescription")
 _OF_THE_ORIGINAL_ALONE = (
     "DeviceSerialNumber",
@@ -53,14 +40,8 @@ _OF_THE_ORIGINAL_ALONE = (
 
 
 def build_structure_set(
-    contour: Contour,
-    series: Series,
-    add_to: Path | None = None,
+    contour: Contour, series: Series, add_to: StructureSet | None = None
 ) -> Dataset:
-    if not (series.frame_of_reference and series.header.get("StudyInstanceUID")):
-        raise InputError("the CT names no frame of reference or study for a structure set to cite")
-    if contour.frame_of_reference not in ("", series.frame_of_reference):
-        raise InputError("the contour belongs to another CT: the frames of reference differ")
     dataset = _copy_of(add_to, series, contour.name) if add_to else _empty_set(series)
     give_new_identity(dataset, new_uid())
     dataset.StructureSetDate, dataset.StructureSetTime = date_and_time()
@@ -72,17 +53,18 @@ def build_structure_set(
     return dataset
 
 
-def _slice_reference(uid: str) -> Dataset:
-    return item(ReferencedSOPClassUID=CTImageStorage, ReferencedSOPInstanceUID=uid)
+def _slice_reference(series: Series, of: Slice) -> Dataset:
+    frame = {"ReferencedFrameNumber": of.frame} if of.frame else {}
+    return item(
+        ReferencedSOPClassUID=series.header.SOPClassUID, ReferencedSOPInstanceUID=of.uid, **frame
+    )
 
 
 def _empty_set(series: Series) -> Dataset:
     ct = series.header
     slices = item(
         SeriesInstanceUID=ct.SeriesInstanceUID,
-        ContourImageSequence=[
-            _slice_reference(uid) for uid in (each.uid for each in series.slices)
-        ],
+        ContourImageSequence=[_slice_reference(series, each) for each in series.slices],
     )
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
@@ -91,7 +73,7 @@ def _empty_set(series: Series) -> Dataset:
     )
     frame = item(FrameOfReferenceUID=series.frame_of_reference, RTReferencedStudySequence=[study])
     dataset = item(
-        **dict.fromkeys(_REQUIRED_FROM_CT),
+        **dict.fromkeys(REQUIRED_FROM_CT),
         SOPClassUID=RTStructureSetStorage,
         Modality="RTSTRUCT",
         SeriesNumber=900,
@@ -105,16 +87,15 @@ def _empty_set(series: Series) -> Dataset:
         ROIContourSequence=[],
         RTROIObservationsSequence=[],
     )
-    with parsing(Path("the CT's header")):
-        for keyword in _REQUIRED_FROM_CT + _OPTIONAL_FROM_CT:
+    with parsing("the CT's header"):
+        for keyword in REQUIRED_FROM_CT + _OPTIONAL_FROM_CT:
             if keyword in ct:
                 dataset.add(deepcopy(ct[keyword]))
     return dataset
 
 
-def _copy_of(path: Path, series: Series, name: str) -> Dataset:
-    original = StructureSet(path)
-    dataset = original.dataset
+def _copy_of(original: StructureSet, series: Series, name: str) -> Dataset:
+    path, dataset = original.path, original.dataset
     with parsing(path):
         dataset.walk(lambda _, element: None)  # parses every value, so that damage shows here
     original.check_belongs_to(series)
@@ -147,9 +128,8 @@ def _add_roi(dataset: Dataset, contour: Contour, series: Series) -> None:
         ROIName=contour.name,
         # Whoever drew a mask, its outlines are traced here.
         ROIGenerationAlgorithm="AUTOMATIC" if contour.automatic else "SEMIAUTOMATIC",
+        ROIDescription=contour.provenance.encode("ascii", "replace").decode(),
     )
-    if contour.made_by:
-        roi.ROIDescription = contour.made_by.encode("ascii", "replace").decode()
     observation = item(
         ObservationNumber=number,
         ReferencedROINumber=number,
@@ -172,23 +152,24 @@ def _add_roi(dataset: Dataset, contour: Contour, series: Series) -> None:
 
 
 def _contour_items(contour: Contour, series: Series) -> list[Dataset]:
-    if series.uneven or series.slices[0].frame:
-        raise InputError("not yet")
     box, _ = cropped(contour.mask)
     indices = series.grid.to_indices(box.corners()).round().astype(int)
     start, stop = indices.min(axis=0), indices.max(axis=0) + 1
     if not series.grid.shares_lattice(box) or (start < 0).any() or (stop > series.grid.size).any():
         raise InputError("the contour is not on the grid of this DICOM series")
     part, items = series.grid.part(start, stop), []
-    for index, plane in enumerate(mask_on(contour.mask, part)):
-        for polygon in outlines(plane):
-            points = part.to_points(np.column_stack([polygon, np.full(len(polygon), index)]))
+    planes = dict(enumerate(mask_on(contour.mask, part), start[2]))
+    for each, height in zip(series.slices, series.places[:, 2].tolist(), strict=True):
+        for polygon in outlines(planes[round(height)]) if round(height) in planes else []:
+            points = part.to_points(np.insert(polygon, 2, height - start[2], axis=1))
             items.append(
                 item(
-                    ContourImageSequence=[_slice_reference(series.slices[start[2] + index].uid)],
+                    ContourImageSequence=[_slice_reference(series, each)],
                     ContourGeometricType="CLOSED_PLANAR",
                     NumberOfContourPoints=len(points),
                     ContourData=decimal_strings(points.ravel().tolist(), 4),
                 )
             )
+    if not items:
+        raise InputError(f"the contour {contour.name!r} lies wholly between the CT's slices")
     return items

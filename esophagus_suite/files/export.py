@@ -9,17 +9,19 @@ from esophagus_suite import PRODUCT
 from esophagus_suite.contour import Contour
 from esophagus_suite.dicom.datasets import is_dicom, read_dataset
 from esophagus_suite.dicom.new_objects import save
+from esophagus_suite.dicom.series import Series
 from esophagus_suite.dicom.series_writer import write_series
+from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.dicom.structure_set_writer import build_structure_set
 from esophagus_suite.errors import InputError
-from esophagus_suite.files.contours import on_grid
+from esophagus_suite.files.contours import on_grid, open_contours
 from esophagus_suite.files.images import is_byte_image
 from esophagus_suite.files.label_images import write_label
 from esophagus_suite.files.output import atomically, check_new_folder, check_output_file
 from esophagus_suite.files.scans import Scan
 from esophagus_suite.geometry.grid import is_empty
 
-SUFFIXES = (".dcm", ".nii", ".nii.gz", ".nrrd", ".seg.nrrd")
+SUFFIXES = (".dcm", ".seg.dcm", ".nii", ".nii.gz", ".nrrd", ".seg.nrrd")
 _LONGEST_NAME = 64  # DICOM's limit
 
 
@@ -32,7 +34,7 @@ def check_destination(path: Path, inputs: Sequence[Path | None] = ()) -> None:
         return
     if is_dicom(path):
         old = read_dataset(path)
-        if (old.get("Manufacturer"), old.get("Modality")) != (PRODUCT, "RTSTRUCT"):
+        if old.get("Manufacturer") != PRODUCT or old.get("Modality") not in ("RTSTRUCT", "SEG"):
             raise InputError(f"{path} is a DICOM file from elsewhere; choose another output")
         copied = {
             each.ReferencedSOPInstanceUID for each in old.get("PredecessorStructureSetSequence", [])
@@ -40,7 +42,7 @@ def check_destination(path: Path, inputs: Sequence[Path | None] = ()) -> None:
         files = [each for each in inputs if each and each.is_file() and is_dicom(each)]
         if copied - {read_dataset(each).get("SOPInstanceUID") for each in files}:
             raise InputError(f"{path} holds other structures too; choose another output")
-    elif not _is_structure_set(path) and not is_byte_image(path):
+    elif _is_dicom_name(path) or not is_byte_image(path):
         raise InputError(f"{path} exists and is not a mask; choose another output")
 
 
@@ -56,19 +58,24 @@ def check_name(name: str) -> None:
 def check_references(
     path: Path, ct: Scan | None, add_to: Path | None, write_ct: Path | None
 ) -> None:
-    """Refuse a structure set that would have no CT series to refer to, or two."""
-    if not _is_structure_set(path):
-        if add_to or write_ct:
-            raise InputError("--add-to and --write-ct need an RTSTRUCT (.dcm) as the output")
+    """Refuse a DICOM output that would have no CT series to refer to, or two."""
+    kind = "a DICOM SEG" if _is_segmentation_name(path) else "an RTSTRUCT"
+    if add_to and (_is_segmentation_name(path) or not _is_dicom_name(path)):
+        raise InputError("--add-to needs an RTSTRUCT (.dcm) as the output")
+    if not _is_dicom_name(path):
+        if write_ct:
+            raise InputError(
+                "--write-ct needs an RTSTRUCT (.dcm) or a SEG (.seg.dcm) as the output"
+            )
     elif ct is None:
-        raise InputError("an RTSTRUCT must refer to its CT; give --ct")
+        raise InputError(f"{kind} must refer to its CT; give --ct")
     elif write_ct:
         if add_to:
             raise InputError("an existing structure set cannot refer to a new CT series")
         check_new_folder(write_ct)
     elif ct.series is None:
         raise InputError(
-            "an RTSTRUCT must refer to a DICOM series, and this CT is not one; "
+            f"{kind} must refer to a DICOM series, and this CT is not one; "
             "add --write-ct DIR to write it as a new series"
         )
 
@@ -83,8 +90,8 @@ def write_contour(
 ) -> None:
     """Write `contour` on the grid of `ct`.
 
-    An RTSTRUCT is a new one or a copy of `add_to`. It refers to the CT's DICOM series, or to a
-    new one that is written to the folder `write_ct`.
+    An RTSTRUCT is a new one or a copy of `add_to`. It, or a SEG, refers to the CT's DICOM series or
+    to a new one that is written to the folder `write_ct`.
     """
     path = Path(path)
     check_destination(path, [add_to])
@@ -92,7 +99,7 @@ def write_contour(
     check_references(path, ct, add_to, write_ct)
     if ct is not None:
         contour = on_grid(contour, ct.grid)
-    if ct is None or not _is_structure_set(path):
+    if ct is None or not _is_dicom_name(path):
         write_label(contour, path)
     elif is_empty(contour.mask):
         raise InputError(f"the contour {contour.name!r} is empty")
@@ -100,20 +107,42 @@ def write_contour(
         _write_with_new_series(contour, path, ct, write_ct)
     else:
         assert ct.series is not None
-        dataset = build_structure_set(contour, ct.series, add_to)
-        with atomically(path) as draft:
-            save(dataset, draft)
+        _write_dicom(contour, path, ct.series, add_to)
 
 
-def _is_structure_set(path: Path) -> bool:
+def _is_dicom_name(path: Path) -> bool:
     return path.suffix.lower() == ".dcm"
+
+
+def _is_segmentation_name(path: Path) -> bool:
+    return path.name.lower().endswith(".seg.dcm")
 
 
 def _write_with_new_series(contour: Contour, path: Path, ct: Scan, folder: Path) -> None:
     with atomically(folder) as new_ct:
         series = write_series(ct.image, new_ct)
-        dataset = build_structure_set(replace(contour, frame_of_reference=""), series)
         inside = path.resolve().is_relative_to(folder.resolve())
         target = new_ct / path.resolve().relative_to(folder.resolve()) if inside else path
-        with atomically(target) as draft:
-            save(dataset, draft)
+        _write_dicom(replace(contour, frame_of_reference=""), target, series)
+
+
+def _write_dicom(contour: Contour, path: Path, series: Series, add_to: Path | None = None) -> None:
+    if not (series.frame_of_reference and series.header.get("StudyInstanceUID")):
+        raise InputError("the CT names no frame of reference or study for the output to cite")
+    if contour.frame_of_reference not in ("", series.frame_of_reference):
+        raise InputError("the contour belongs to another CT: the frames of reference differ")
+    if _is_segmentation_name(path):
+        from esophagus_suite.dicom.segmentation_writer import build_segmentation  # slow to import
+
+        dataset = build_segmentation(contour, series)
+    else:
+        dataset = build_structure_set(contour, series, _structure_set(add_to, series))
+    with atomically(path) as draft:
+        save(dataset, draft)
+
+
+def _structure_set(add_to: Path | None, series: Series) -> StructureSet | None:
+    source = add_to and open_contours(add_to, series)
+    if source is None or isinstance(source, StructureSet):
+        return source
+    raise InputError(f"{add_to} is not a structure set (RTSTRUCT) to add to")

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from esophagus_suite import itk_messages
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.output import atomically
+from esophagus_suite.limits import check_voxels
 
-MOST_VOXELS = 2_000_000_000  # a 2 m scan of 512 x 512 pixels at 0.5 mm has half as many
 _SUFFIX = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
 _MOST_SHEAR = 0.002
@@ -36,8 +37,7 @@ def read_image(path: Path) -> sitk.Image:
             size = reader.GetSize()
             if len(size) != 3:
                 raise InputError(f"{path} has {len(size)} dimensions; a volume has 3")
-            if math.prod(size) > MOST_VOXELS:
-                raise InputError(f"{path} has more than {MOST_VOXELS:,} voxels")
+            check_voxels([*size, reader.GetNumberOfComponents()], path)
             if reader.HasMetaDataKey("vox_offset") and image_stem(path):
                 _check_nifti(reader, path)
             return reader.Execute()
@@ -60,13 +60,12 @@ def is_byte_image(path: Path) -> bool:
 @contextmanager
 def _accepting_rounded_axes() -> Iterator[None]:
     """ITK refuses NIfTI axes that rounding left slightly askew, unless its environment says so."""
-    was_set, warned = _PERMISSIVE in os.environ, sitk.ProcessObject.GetGlobalWarningDisplay()
+    was_set = _PERMISSIVE in os.environ
     os.environ.setdefault(_PERMISSIVE, "1")
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     try:
-        yield
+        with itk_messages.silenced():
+            yield
     finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(warned)
         if not was_set:
             del os.environ[_PERMISSIVE]
 
@@ -90,8 +89,9 @@ def write_image(image: sitk.Image, path: Path) -> None:
         # ITK picks the format from a lower-case suffix.
         written = draft.with_name(draft.name.lower())
         try:
-            sitk.WriteImage(image, written, useCompression=True, compressionLevel=1)
+            with itk_messages.silenced():
+                sitk.WriteImage(image, written, useCompression=True, compressionLevel=1)
             read_image(written)  # a full disk goes unreported by some of ITK's writers
         except (RuntimeError, InputError) as error:
-            raise InputError(f"{path} could not be written") from error
+            raise InputError(f"{path} could not be written; is the disk full?") from error
         written.replace(draft)

@@ -1,5 +1,6 @@
 """Masks in NIfTI, NRRD and Slicer's .seg.nrrd."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from esophagus_suite import anatomy
+from esophagus_suite import PRODUCT, anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.images import image_stem, read_image, write_image
@@ -15,7 +16,8 @@ from esophagus_suite.geometry.grid import Grid
 
 AUTOMATIC_TAG = "EsophagusSuite.Automatic"  # on a Slicer segment; its value says what made it
 _MOST_LABELS = 1000
-_NOTES = "ITK_FileNotes"  # NIfTI's description of up to 79 bytes, and a field of its own in NRRD
+_NOTES = "ITK_FileNotes"  # NIfTI's description, and a field of its own in NRRD
+_LONGEST_NOTE = 79  # in NIfTI
 _AUTOMATIC_NOTE = "AUTOMATIC "
 
 
@@ -26,26 +28,60 @@ class _Label:
     layer: int = 0
     automatic: bool = False
     coded_as_esophagus: bool = False
+    made_by: str = ""
+
+
+class LabelImage:
+    """All the labels of a file, which is read once. Labels without names go by their numbers."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._image = path, read_image(path)
+        header = {key: self._image.GetMetaData(key) for key in self._image.GetMetaDataKeys()}
+        segments = _segments(header, self._image.GetNumberOfComponentsPerPixel(), path)
+        self._labels = segments or _plain_labels(self._image, path, header.get(_NOTES, ""))
+        self.names = [label.name for label in self._labels]
+        self.has_names = bool(segments)
+
+    def find(self, structure: str | None) -> int:
+        """The index of `structure`: a name or a label's number, by default the esophagus."""
+        if len(self.names) == 1 and structure is None:
+            return 0
+        numbers = [str(int(label.value)) for label in self._labels]
+        if not self.has_names and structure in numbers:
+            return numbers.index(structure)
+        if self.has_names:
+            return anatomy.find_structure(self.names, structure)
+        if len(numbers) > 1:
+            raise InputError(
+                f"{self.path} has several labels and no names; give --structure one of: "
+                + ", ".join(numbers)
+            )
+        if structure == _stem(self.path):
+            self.names = [structure]
+        return anatomy.find_structure(self.names, structure)
+
+    def contour(self, index: int) -> Contour:
+        label, name = self._labels[index], self.names[index]
+        voxels = sitk.GetArrayViewFromImage(self._image)
+        voxels = voxels[..., label.layer] if voxels.ndim == 4 else voxels
+        return Contour(
+            Grid.of(self._image).image(voxels == label.value),
+            name,
+            automatic=label.automatic or anatomy.is_marked_automatic(name),
+            made_by=label.made_by if label.made_by.startswith(PRODUCT) else "",
+            # A lone segment is an esophagus like any lone label, unless its name says otherwise.
+            coded_as_esophagus=label.coded_as_esophagus
+            or (self.has_names and len(self.names) == 1),
+        )
 
 
 def read_label(path: Path, structure: str | None) -> Contour:
-    image = read_image(path)
-    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    if labels := _segments(header, image.GetNumberOfComponentsPerPixel(), path):
-        label = labels[0]
-        if len(labels) > 1 or structure is not None:
-            label = labels[anatomy.find_structure([each.name for each in labels], structure)]
-        if len(labels) == 1:  # as for any image of one label, unless its name says otherwise
-            label = replace(label, coded_as_esophagus=True)
-    else:
-        label = _plain_label(
-            image, path, structure, header.get(_NOTES, "").startswith(_AUTOMATIC_NOTE)
-        )
-    if image.GetNumberOfComponentsPerPixel() > 1:
-        image = sitk.VectorIndexSelectionCast(image, label.layer)
-    mask = Grid.of(image).image(sitk.GetArrayViewFromImage(image) == label.value)
-    automatic = label.automatic or anatomy.is_marked_automatic(label.name)
-    return Contour(mask, label.name, automatic, coded_as_esophagus=label.coded_as_esophagus)
+    image = LabelImage(path)
+    return image.contour(image.find(structure))
+
+
+def _stem(path: Path) -> str:
+    return image_stem(path) or path.stem
 
 
 def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
@@ -57,7 +93,7 @@ def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
             header.get(f"{prefix}LabelValue", "1"),
             header.get(f"{prefix}Layer", str(index)),
         )
-        if not (value.isdecimal() and layer.isdecimal() and int(layer) < layers):
+        if not (value.isdecimal() and int(value) > 0 and layer.isdecimal() and int(layer) < layers):
             raise InputError(f"{path} has a damaged table of segments")
         tags = header.get(f"{prefix}Tags", "")
         labels.append(
@@ -67,37 +103,42 @@ def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
                 int(layer),
                 AUTOMATIC_TAG in tags,
                 anatomy.SLICER_TYPE in tags,
+                tags.partition(f"{AUTOMATIC_TAG}:")[2].partition("|")[0] or header.get(_NOTES, ""),
             )
         )
+    stated = {key.partition("_")[0] for key in header if re.match(r"Segment\d+_", key)}
+    if len(stated) != len(labels) or len({(each.layer, each.value) for each in labels}) < len(
+        labels
+    ):
+        raise InputError(f"{path} has a damaged table of segments")
     return labels
 
 
-def _plain_label(image: sitk.Image, path: Path, structure: str | None, automatic: bool) -> _Label:
+def _plain_labels(image: sitk.Image, path: Path, notes: str) -> list[_Label]:
     voxels = sitk.GetArrayViewFromImage(image)
     values = np.unique(voxels[voxels != 0])
     whole = np.isfinite(values).all() and (values > 0).all() and (values % 1 == 0).all()
     if voxels.ndim != 3 or len(values) > _MOST_LABELS or not whole:
         raise InputError(f"{path} is not a label image: labels are a few positive whole numbers")
-    numbers = [str(int(value)) for value in values]
-    stem = image_stem(path) or path.stem
-    if len(values) > 1:
-        if structure is None or structure not in numbers:
-            raise InputError(
-                f"{path} has several labels and no names; give --structure one of: "
-                + ", ".join(numbers)
-            )
-        return _Label(f"Label {structure}", int(structure), automatic=automatic)
+    stem = _stem(path)
     says_what = anatomy.is_esophagus(stem) or anatomy.names_another_structure(stem)
-    name = stem if says_what or structure == stem else anatomy.ESOPHAGUS
-    if structure is not None and structure not in numbers:
-        anatomy.find_structure([name], structure)
-    return _Label(name, values[0] if len(values) else 1, automatic=automatic)
+    label = _Label(
+        stem if says_what else anatomy.ESOPHAGUS,
+        values[0] if len(values) else 1,
+        automatic=notes.startswith(_AUTOMATIC_NOTE),
+        made_by=notes.removeprefix(_AUTOMATIC_NOTE),
+    )
+    if len(values) <= 1:
+        return [label]
+    return [replace(label, name=f"Label {int(value)}", value=value) for value in values]
 
 
 def write_label(contour: Contour, path: Path) -> None:
     image = Grid.of(contour.mask).image(sitk.GetArrayViewFromImage(contour.mask) != 0)
-    notes = _AUTOMATIC_NOTE * contour.automatic + contour.made_by
-    header = {_NOTES: notes.encode("ascii", "replace").decode()[:79]} if notes else {}
+    notes = _AUTOMATIC_NOTE * contour.automatic + contour.provenance
+    if len(notes) > _LONGEST_NOTE and ".nii" in path.name.lower():
+        notes = f"{notes[: _LONGEST_NOTE - 20]}...{notes[-17:]}"  # the end says "unreviewed"
+    header = {_NOTES: notes.encode("ascii", "replace").decode()}
     if path.name.lower().endswith(".seg.nrrd"):
         header |= _segment_header(contour)
     for key, value in header.items():

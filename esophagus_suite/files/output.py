@@ -1,5 +1,6 @@
 """Writing results without ever leaving half a file or losing one of the user's."""
 
+import errno
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,10 @@ def atomically(path: Path) -> Iterator[Path]:
         if draft.is_dir() and path.is_dir():
             path.rmdir()  # fails unless it is empty; Windows cannot rename over a folder
         draft.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error  # not the draft's name
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

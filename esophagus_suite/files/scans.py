@@ -1,4 +1,4 @@
-"""Reading a CT."""
+"""Reading a CT, and the dose on it."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from esophagus_suite.dicom.datasets import is_dicom, is_export
-from esophagus_suite.dicom.exports import DicomExport
+from esophagus_suite.dicom.datasets import is_dicom, is_export, locate
+from esophagus_suite.dicom.dose import Dose
+from esophagus_suite.dicom.exports import DicomExport, open_drawn
 from esophagus_suite.dicom.series import Series
-from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.images import read_image
 from esophagus_suite.geometry.grid import Grid
@@ -31,24 +31,40 @@ class Scan:
 def read_ct(
     path: str | PathLike[str], series_uid: str | None = None, contour: Path | None = None
 ) -> Scan:
-    """Read a DICOM folder or an image file.
+    """Read a DICOM folder or zip, a multi-frame DICOM file or an image file.
 
-    Of a folder's several series, `series_uid` is taken, or the one that `contour` was drawn on.
+    Of several series, `series_uid` is taken, or the one that `contour` was drawn on.
     """
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    if is_export(path):
-        drawn = contour and contour.is_file() and is_dicom(contour)
-        drawn_on = StructureSet(contour).drawn_on if contour and drawn else ()
-        series = DicomExport(path).series(series_uid, drawn_on)
+    if is_export(path) or is_dicom(path):
+        export = DicomExport(path, None if is_export(path) else [path])
+        if not (is_export(path) or export.has_multi_frame_ct):
+            raise InputError(f"{path} is a single DICOM file; give the folder that holds the CT")
+        series = export.series(series_uid, _drawn_on(contour))
         scan = Scan(series.read_image(), series)
-    elif is_dicom(path):
-        raise InputError(f"{path} is a single DICOM file; give the folder that holds the CT")
     else:
         scan = Scan(read_image(path))
     check_hounsfield_units(scan.image, str(path))
     return scan
+
+
+def read_dose(path: str | PathLike[str], ct: Scan | None = None) -> Dose:
+    """An RTDOSE, or the only one in a folder or zip. With a DICOM `ct`, it must be that CT's."""
+    file = locate(path := Path(path))
+    if is_export(path):
+        file = DicomExport(path).only_dose()
+    elif file is path and not is_dicom(path):
+        raise InputError(f"{path} is not a DICOM file; a dose must be an RTDOSE")
+    return Dose(file, ct.series if ct else None)
+
+
+def _drawn_on(contour: Path | None) -> set[str]:
+    if contour is None or is_export(contour):
+        return set()
+    file = locate(contour)
+    return open_drawn(file).drawn_on if file is not contour or is_dicom(contour) else set()
 
 
 def check_hounsfield_units(image: sitk.Image, name: str) -> None:

@@ -1,18 +1,19 @@
 """All the agreement figures of a contour against a reference."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from esophagus_suite.anatomy import is_full_length
 from esophagus_suite.contour import Contour
+from esophagus_suite.dicom.dose import Dose
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import Grid, cropped, is_empty, mask_on
+from esophagus_suite.limits import LARGEST_PATIENT_MM, check_voxels
+from esophagus_suite.metrics.dose import DoseFigures, dose_figures
 from esophagus_suite.metrics.overlap import dice
 from esophagus_suite.metrics.surfaces import added_path_length, surface_distances
-
-_FURTHEST_APART_MM = 2500
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,29 @@ class Comparison:
     surface_dice: float = 0.0  # within 2 mm
     surface_dice_1mm: float = 0.0
     surface_dice_3mm: float = 0.0
+    dose: DoseFigures | None = None  # also None for an empty contour
+    reference_dose: DoseFigures | None = None
     notes: tuple[str, ...] = ()
 
+    def as_fields(self) -> dict[str, object]:
+        doses = {"dose": self.dose, "reference_dose": self.reference_dose}
+        fields = {key: value for key, value in vars(self).items() if key not in doses}
+        if self.reference_dose:
+            fields |= {key: each and each.as_fields() for key, each in doses.items()}
+        return fields
 
-def compare(contour: Contour, reference: Contour, *, reference_slices: bool = False) -> Comparison:
-    """Score on the reference's grid; with `reference_slices`, only on the slices it contours."""
+
+def compare(
+    contour: Contour,
+    reference: Contour,
+    *,
+    reference_slices: bool = False,
+    dose: Dose | None = None,
+) -> Comparison:
+    """Score on the reference's grid; with `reference_slices`, only on the slices it contours.
+
+    The figures of a `dose` are of each whole contour.
+    """
     if is_empty(reference.mask):
         raise InputError(f"the reference {reference.name!r} is empty")
     if len({contour.frame_of_reference, reference.frame_of_reference} - {""}) > 1:
@@ -50,7 +69,7 @@ def compare(contour: Contour, reference: Contour, *, reference_slices: bool = Fa
         notes.append("The reference is partial; --reference-slices scores only where it is drawn.")
 
     spacing = np.array(grid.spacing[::-1])
-    return Comparison(
+    result = Comparison(
         dice=dice(drawn, wanted),
         volume_cc=float(drawn.sum() * spacing.prod() / 1000),
         reference_volume_cc=float(wanted.sum() * spacing.prod() / 1000),
@@ -58,6 +77,18 @@ def compare(contour: Contour, reference: Contour, *, reference_slices: bool = Fa
         **(_surface_figures(drawn, wanted, spacing) if drawn.any() else {}),
         notes=tuple(dict.fromkeys([*contour.notes, *reference.notes, *notes])),
     )
+    return _with_dose(result, contour, reference, dose) if dose else result
+
+
+def _with_dose(result: Comparison, contour: Contour, reference: Contour, dose: Dose) -> Comparison:
+    own = None if is_empty(contour.mask) else dose_figures(contour, dose)
+    wanted = dose_figures(reference, dose, "reference")
+    notes = [*result.notes, *(own.notes if own else ()), *wanted.notes]
+    if not (dose.checked_against_ct or contour.frame_of_reference or reference.frame_of_reference):
+        notes.append("Masks name no CT, so the dose was not checked to be theirs; give --ct.")
+    if dose.is_effective:
+        notes.append("The dose is biologically weighted, not physical.")
+    return replace(result, dose=own, reference_dose=wanted, notes=tuple(notes))
 
 
 def _common_grid(contour: Contour, reference: Contour) -> tuple[Grid, list[str]]:
@@ -67,12 +98,13 @@ def _common_grid(contour: Contour, reference: Contour) -> tuple[Grid, list[str]]
         return box, ["The contour is empty."]
     other, _ = cropped(contour.mask)
     corners = np.vstack([box.corners(), box.extended_over(other).corners()])
-    if np.ptp(corners, axis=0).max() > _FURTHEST_APART_MM:
+    if np.ptp(corners, axis=0).max() > LARGEST_PATIENT_MM:
         raise InputError("the two contours lie too far apart to be of one patient")
     indices = box.to_indices(corners).round().astype(int)
     notes = (
         [] if box.shares_lattice(other) else ["The contour was resampled to the reference's grid."]
     )
+    check_voxels(np.ptp(indices, axis=0) + 1, "the space around the two contours")
     return box.part(indices.min(axis=0), indices.max(axis=0) + 1), notes
 
 

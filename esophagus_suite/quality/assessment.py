@@ -49,6 +49,7 @@ class Assessment:
     def as_fields(self) -> dict[str, object]:
         return {
             "structure": self.contour.name,
+            "made_by": self.contour.made_by or None,
             "edge_roughness": self.edge_roughness,
             "outline_deviation_mm": self.outline_deviation_mm,
             "length_mm": self.length_mm,

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from esophagus_suite import PRODUCT, __version__
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError
 from esophagus_suite.flags import Flag, Kind
@@ -47,8 +48,10 @@ def repair(assessment: Assessment, chosen: Sequence[Finding]) -> Repair:
         mask_on(stack.grid.image(mended), grid),
     )
     voxel_cc = float(np.prod(grid.spacing)) / 1000
+    origin = contour.made_by.removesuffix(", unreviewed").removesuffix(", repaired")
+    made_by = f"{origin or f'{PRODUCT} {__version__}'}, repaired, unreviewed"
     return Repair(
-        replace(contour, mask=grid.image(after)),
+        replace(contour, mask=grid.image(after), made_by=made_by if chosen else contour.made_by),
         tuple(finding.flag for finding in chosen),
         added_cc=int(np.count_nonzero(after > before)) * voxel_cc,
         removed_cc=int(np.count_nonzero(before > after)) * voxel_cc,

@@ -12,14 +12,14 @@ from esophagus_suite import PRODUCT, __version__
 from esophagus_suite.files.output import atomically
 from esophagus_suite.quality.assessment import Assessment
 from esophagus_suite.reports.pictures import overlay_figure, roughness_figure
-from esophagus_suite.reports.summaries import DISCLAIMER, quality_rows
+from esophagus_suite.reports.summaries import DISCLAIMER, origin_rows, quality_rows
 
 
 def write_report(assessment: Assessment, path: Path, ct: sitk.Image | None = None) -> None:
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("contour_report.html").render(
         assessment=assessment,
-        rows=quality_rows(assessment),
+        rows=quality_rows(assessment) | origin_rows(assessment.contour),
         maps=_embedded(roughness_figure(assessment)),
         overlay=None if ct is None else _embedded(overlay_figure(ct, assessment.contour.mask)),
         product=f"{PRODUCT} {__version__}",

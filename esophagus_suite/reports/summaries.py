@@ -1,7 +1,9 @@
 """Results as labelled lines of text, the same in the terminal, the report and Slicer."""
 
+from esophagus_suite.contour import Contour
 from esophagus_suite.flags import Level
 from esophagus_suite.metrics.comparison import Comparison
+from esophagus_suite.metrics.dose import DoseFigures
 from esophagus_suite.models.pipeline import Segmentation
 from esophagus_suite.quality.assessment import EXPERT_RANGES, Assessment
 from esophagus_suite.quality.repair import Repair
@@ -11,6 +13,10 @@ DISCLAIMER = "Research software, not a medical device. Review every slice before
 
 def model_line(result: Segmentation) -> str:
     return f"{result.model}, on {result.device} with {result.runtime} in {result.seconds:.1f} s"
+
+
+def origin_rows(contour: Contour) -> dict[str, str]:
+    return {"Made by": contour.made_by} if contour.made_by else {}
 
 
 def quality_rows(assessment: Assessment) -> dict[str, str]:
@@ -57,4 +63,23 @@ def comparison_rows(result: Comparison) -> dict[str, str]:
         "Surface Dice at 1, 2, 3 mm": ", ".join(f"{share:.3f}" for share in within),
         "Added path length": f"{result.added_path_length_mm:.0f} mm",
         "Volume": f"{result.volume_cc:.1f} cc (reference: {result.reference_volume_cc:.1f} cc)",
+    } | _dose_rows(result)
+
+
+def _dose_rows(result: Comparison) -> dict[str, str]:
+    if result.reference_dose is None:
+        return {}
+    own = _dose_texts(result.dose) if result.dose else {}
+    return {
+        label: f"{own.get(label, 'none')} (reference: {text})"
+        for label, text in _dose_texts(result.reference_dose).items()
     }
+
+
+def _dose_texts(figures: DoseFigures) -> dict[str, str]:
+    doses = {"D0.03cc": figures.d0_03cc_gy, "D5cc": figures.d5cc_gy, "Mean dose": figures.mean_gy}
+    texts = {label: "not given" if gy is None else f"{gy:.2f} Gy" for label, gy in doses.items()}
+    for level, cc in figures.volumes_cc.items():
+        share = figures.volumes_percent[level]
+        texts[f"V{level}"] = f"{cc:.2f} cc" + ("" if share is None else f", {share:.1f} %")
+    return texts

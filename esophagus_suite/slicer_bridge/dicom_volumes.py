@@ -8,13 +8,14 @@ import SimpleITK as sitk
 import slicer
 from pydicom.dataset import Dataset
 
-from esophagus_suite.dicom.datasets import is_export, read_dataset
-from esophagus_suite.dicom.exports import DicomExport
+from esophagus_suite.dicom.datasets import is_export, locate, read_dataset
+from esophagus_suite.dicom.dose import Dose
+from esophagus_suite.dicom.exports import DicomExport, Drawn, open_drawn
 from esophagus_suite.dicom.series import Series
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
-from esophagus_suite.files.contours import from_structure_set
-from esophagus_suite.files.scans import Scan, check_hounsfield_units
+from esophagus_suite.files.contours import contour_in
+from esophagus_suite.files.scans import Scan, check_hounsfield_units, read_dose
 from esophagus_suite.geometry.grid import Grid, along_patient_axes
 from esophagus_suite.slicer_bridge import nodes
 
@@ -32,38 +33,47 @@ class Opened:
 
 
 def open_folder(folder: Path, series_uid: str | None = None) -> Opened:
-    """Add a folder's CT to the scene, with a segmentation for each structure set drawn on it."""
+    """Add the CT of a folder or zip, and a segmentation for each RTSTRUCT or SEG drawn on it."""
     if not (folder.exists() and is_export(folder)):
         raise InputError(f"{folder} is not a folder or a zip")
-    export = DicomExport(folder)
+    export = DicomExport(folder.resolve())
     series = export.series(series_uid)
     image = series.read_image()
     check_hounsfield_units(image, str(folder))
     volume = nodes.add_ct(image, f"{series.header.get('PatientID', '')} CT".strip())
     volume.SetAttribute(_FOLDER, str(folder.resolve()))
     volume.SetAttribute(nodes.SERIES, str(series.header.SeriesInstanceUID))
-    volume.SetAttribute(_FIRST_FILE, str(Path(str(series.slices[0].file)).resolve()))
+    volume.SetAttribute(_FIRST_FILE, str(series.slices[0].file))
 
-    opened = Opened(volume, [], [])
-    for file in export.files("RTSTRUCT"):
-        path = Path(str(file)).resolve()
+    opened, structure_sets = Opened(volume, [], list(series.notes)), []
+    for file in export.files("RTSTRUCT") + export.files("SEG"):
         try:
-            if (source := StructureSet(file)).names_another_series(series):
+            if (source := open_drawn(file)).names_another_series(series):
                 raise InputError("it was drawn on another series")
-            _add_structure_set(source, Scan(image, series), opened)
+            _add_contours(source, series, opened)
         except InputError as error:
-            opened.notes.append(f"{path.name} was not opened: {error}.")
-        else:  # offered for adding to only while there is no choice to make
-            volume.SetAttribute(STRUCTURE_SET, str(path) if len(opened.segmentations) == 1 else "")
+            opened.notes.append(f"{file.name} was not opened: {error}.")
+        else:
+            structure_sets += [file] * isinstance(source, StructureSet)
+    if len(structure_sets) == 1:  # offered for adding to only while there is no choice to make
+        volume.SetAttribute(STRUCTURE_SET, str(structure_sets[0]))
     return opened
 
 
-def _add_structure_set(source: StructureSet, scan: Scan, opened: Opened) -> None:
-    label = source.dataset.get("StructureSetLabel") or "structures"
+def dose_on(volume: slicer.vtkMRMLScalarVolumeNode, path: Path) -> Dose:
+    """An RTDOSE for `compare`, if it belongs to the series that the volume still is."""
+    scan, why_no_series = scan_of(volume)
+    if scan.series is None:
+        raise InputError(f"a dose cannot be matched to this volume: {why_no_series}")
+    return read_dose(path, scan)
+
+
+def _add_contours(source: Drawn, series: Series, opened: Opened) -> None:
+    label = source.dataset.get("StructureSetLabel") or source.KIND
     node, problems = nodes.add_segmentation(f"{opened.volume.GetName()} {label}", opened.volume), []
     for index, name in enumerate(source.names):
         try:
-            contour = from_structure_set(source, index, scan)
+            contour = contour_in(source, index, series)
         except UnknownStructureError:
             continue  # points and empty structures have nothing to show
         except InputError as error:
@@ -71,7 +81,9 @@ def _add_structure_set(source: StructureSet, scan: Scan, opened: Opened) -> None
             opened.notes.append(f"{name} was not opened: {error}.")
         else:
             nodes.add_segment(node, contour)
-            opened.notes.extend(f"{name}: {note}" for note in contour.notes)
+            opened.notes.extend(
+                f"{name}: {each}" for each in contour.notes if each not in series.notes
+            )
     if not node.GetSegmentation().GetNumberOfSegments():
         slicer.mrmlScene.RemoveNode(node)
         del opened.notes[len(opened.notes) - len(problems) :]
@@ -93,7 +105,7 @@ def describe(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     if not files:
         return "Not from DICOM: the patient is unknown."
     try:
-        header = read_dataset(files[0])
+        header = read_dataset(locate(files[0]))
     except (InputError, OSError):
         return "Its DICOM files cannot be read: the patient is unknown."
     if own and header.get("SeriesInstanceUID") != volume.GetAttribute(nodes.SERIES):

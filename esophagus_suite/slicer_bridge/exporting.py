@@ -38,7 +38,7 @@ class Export:
         if path.exists():
             raise InputError(f"{path} already exists; choose another name")
         if path.suffix.lower() == ".dcm" and not (self.scan.series or with_new_ct):
-            raise InputError(f"{self.identity} A structure set needs a new CT series with it.")
+            raise InputError(f"{self.identity} A DICOM contour needs a new CT series with it.")
         contour = self.contour.renamed(self.contour.name if name is None else name)
         new_ct = path.with_name(f"{path.stem}_CT") if with_new_ct else None
         write_contour(contour, path, self.scan, add_to=add_to, write_ct=new_ct)

@@ -44,6 +44,9 @@ def _compare(parser: ArgumentParser) -> None:
         action="store_true",
         help="score only the slices that the reference contours",
     )
+    parser.add_argument(
+        "--dose", type=Path, metavar="RTDOSE", help="add the plan's dose to each contour"
+    )
     add_json(parser)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 type Commands = dict[str, tuple[str, Callable[[ArgumentParser], None]]]
 """Each command's summary, and the function that adds its options."""
 
-CT = "a DICOM folder or an image file"
-CONTOUR = "an RTSTRUCT, a .seg.nrrd or a label image"
-_FORMATS = "the suffix picks the format: .dcm (RTSTRUCT), .nii, .nii.gz, .nrrd, .seg.nrrd"
+CT = "a DICOM folder or zip, or an image file"
+CONTOUR = "an RTSTRUCT or DICOM SEG (or a folder or zip with one), a .seg.nrrd or a label image"
+_FORMATS = "the suffix picks the format: .dcm (RTSTRUCT), .seg.dcm, .nii, .nii.gz, .nrrd, .seg.nrrd"
 
 
 def add_contour_input(parser: ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_contour_output(parser: ArgumentParser) -> None:
         "--write-ct",
         type=Path,
         metavar="DIR",
-        help="for an RTSTRUCT of a CT that is not DICOM: a new folder for its DICOM series",
+        help="for an RTSTRUCT or SEG of a CT that is not DICOM: a new folder for its DICOM series",
     )
 
 

@@ -17,6 +17,7 @@ _COPY = "Copy of a structure set, with the contour added"
 _FORMATS = {
     "New structure set (RTSTRUCT)": ".dcm",
     _COPY: ".dcm",
+    "DICOM segmentation (SEG)": ".seg.dcm",
     "NIfTI mask": ".nii.gz",
     "NRRD mask": ".nrrd",
     "Slicer segmentation": ".seg.nrrd",
@@ -89,15 +90,17 @@ class ExportDialog:
     def _update(self) -> None:
         self.suffix.text = _FORMATS[self.format.currentText]
         self.add_to.enabled = self.format.currentText == _COPY
-        self.new_ct.enabled = self.suffix.text == ".dcm"
+        self.new_ct.enabled = self.suffix.text.endswith(".dcm")
 
     def _write(self) -> None:
         with self.status.reporting():
             copying = self.format.currentText == _COPY
             if not (self.stem.text.strip() and self.path.is_absolute()):
                 raise InputError("choose a folder and a file name")
-            if copying and not Path(self.add_to.currentPath).is_file():
+            if copying and not self.add_to.currentPath:
                 raise InputError("choose the structure set to add to")
+            if self.suffix.text == ".seg.dcm":
+                ensure_packages(["highdicom"])
             add_to = Path(self.add_to.currentPath) if copying else None
             self._export.write(
                 self.path,
