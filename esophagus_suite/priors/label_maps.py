@@ -16,6 +16,7 @@ from esophagus_suite.priors.label_ids import NAMES_BY_ID
 from esophagus_suite.priors.priors import Candidate
 
 _HIGHEST_ID = 65535
+_FEWEST_PAIRS, _SOUND_SHARE = 4, 0.75  # in the public maps, every pair is sound
 _TABLE_ROW = re.compile(rb'<Label Key="(\d+)"[^>]*>(?:<!\[CDATA\[)?(.*?)(?:\]\]>)?</Label>')
 
 
@@ -55,7 +56,26 @@ class LabelMap:
                 f"{self._name} names no labels, and TotalSegmentator's versions number them "
                 "differently; give --labels v1 or --labels v2"
             )
-        return NAMES_BY_ID[version or possible[0]]
+        version = version or possible[0]
+        pairs = self._pairs_lie_side_by_side(NAMES_BY_ID[version])
+        if len(pairs) >= _FEWEST_PAIRS and np.mean(pairs) < _SOUND_SHARE:
+            raise InputError(
+                f"{self._name} does not hold TotalSegmentator's {version} labels, or is mirrored: "
+                "its left and right structures do not lie side by side"
+            )
+        return NAMES_BY_ID[version]
+
+    def _pairs_lie_side_by_side(self, names: Mapping[int, str]) -> list[bool]:
+        centres = {
+            names[label]: self._grid.to_points([(each.start + each.stop) / 2 for each in box[::-1]])
+            for label, box in self._boxes.items()
+        }
+        steps = [
+            centre - centres[twin]
+            for name, centre in centres.items()
+            if (twin := name.replace("left", "right")) != name and twin in centres
+        ]
+        return [bool(step[0] > np.abs(step[1:]).max()) for step in steps]
 
     def _mask(self, label: int) -> sitk.Image:
         box = self._boxes[label]

@@ -66,14 +66,23 @@ class Organ(NamedTuple):
     side: str = ""
 
     @property
+    def sides(self) -> tuple["Organ", ...]:
+        """The left and the right one, if this is a pair."""
+        is_pair = self.kind in _PAIRED.values() and not self.side
+        return (Organ(self.kind, LEFT), Organ(self.kind, RIGHT)) if is_pair else ()
+
+    @property
+    def members(self) -> set["Organ"]:
+        """What a patient can have or lack: each side of a pair, or else the organ."""
+        return set(self.sides or [self])
+
+    @property
     def parts(self) -> tuple["Organ", ...]:
-        """What it is the union of, in a source that does not hold it whole."""
-        if self.kind in _PAIRED and not self.side:
-            return Organ(self.kind, LEFT), Organ(self.kind, RIGHT)
+        """What TotalSegmentator gives in its place."""
         if self.kind == "lung":
             lobes = ["upper", "lower"] + ["middle"] * (self.side == RIGHT)
             return tuple(Organ(f"lung{lobe}lobe", self.side) for lobe in lobes)
-        if self.kind == "heart":  # TotalSegmentator v1
+        if self.kind == "heart":  # in v1
             chambers = ("heartatrium", "heartventricle")
             sided = (Organ(chamber, side) for chamber in chambers for side in (LEFT, RIGHT))
             return Organ("heartmyocardium"), *sided

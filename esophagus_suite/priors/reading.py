@@ -1,87 +1,145 @@
 """Reading priors from files and case folders."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from esophagus_suite.dicom.datasets import is_dicom, structure_sets_in
+from esophagus_suite.contour import Contour
+from esophagus_suite.dicom.datasets import is_dicom, parsing, read_dataset
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
+from esophagus_suite.files.case_folders import find_exports
+from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.contours import from_structure_set, read_contour
 from esophagus_suite.files.images import image_stem, read_image
 from esophagus_suite.files.scans import Scan
+from esophagus_suite.files.survey import ContourFile, ct_among, images_among
+from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.priors.label_maps import LabelMap, header_table
 from esophagus_suite.priors.priors import Candidate, Priors, attach
 
-_FOLDERS = ("structures", "segmentations", "totalsegmentator")
-_MAPS = ("totalsegmentator", "labels", "segmentation")
+_OWN_FOLDER = "structures"
+_FOLDERS = ("segmentations", "totalsegmentator")
+_MAPS = ("labels", "segmentation", "totalsegmentator")  # how their names begin
 
 
 def read_priors(
-    source: Path,
+    source: Path | Case,
     ct: Scan | None,
     wanted: Iterable[str],
     *,
     labels: str | None = None,
     absent: Iterable[str] = (),
 ) -> Priors:
-    """Read the `wanted` structures from a label map, an RTSTRUCT, a folder of masks or a case.
+    """Read the `wanted` structures from a contour file, a label map, a folder of masks or a case.
 
     `labels` is TotalSegmentator's version, "v1" or "v2", for a map that does not tell it.
     """
-    if not source.exists():
+    sources: Iterable[Sequence[Candidate]]
+    if isinstance(source, Case):
+        folder = None if source.export.shares_folder else source.folder
+        sources = _in_case(folder, source.export.contour_files, ct, labels)
+    elif not source.exists():
         raise InputError(f"{source} does not exist")
-    sources = _in_folder(source, ct, labels) if source.is_dir() else [_in_file(source, ct, labels)]
+    elif source.is_dir() or source.suffix.lower() == ".zip":
+        sources = _in_case(source, _contour_files(source), ct, labels)
+    else:
+        sources = [_in_file(source, ct, labels)]
     return attach(sources, ct.image if ct else None, wanted, absent)
 
 
-def _in_folder(folder: Path, ct: Scan | None, labels: str | None) -> Iterator[list[Candidate]]:
-    """The clinic's own contours come before TotalSegmentator's."""
-    inner = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
-    if "structures" in inner:
-        yield _masks_in(inner["structures"])
-    structure_sets = [Path(each.filename) for each in structure_sets_in(folder)]
-    maps = [
-        path
-        for path in sorted(folder.iterdir())
-        if (image_stem(path) or "").lower().startswith(_MAPS)
-    ]
-    for paths, kind in ((structure_sets, "structure sets"), (maps, "label maps")):
-        if len(paths) > 1:
-            raise InputError(f"{folder} holds {len(paths)} {kind}; give the one with the priors")
-        yield from (_in_file(path, ct, labels) for path in paths)
-    yield from (_masks_in(inner[name]) for name in _FOLDERS[1:] if name in inner)
-    yield _masks_in(folder)
+def own_grid(source: Path) -> Grid:
+    """The grid of a label map, or of the images in a folder."""
+    if source.is_dir():
+        folders = [source, *_inner_folders(source).values()]
+        paths = [path for folder in folders for path in _images_in(folder).values()]
+    else:
+        paths = [source] * bool(image_stem(source))
+    if not paths:
+        raise InputError(f"{source} has no grid of its own; give --ct")
+    return Grid.of(read_image(ct_among(paths) or paths[0]))
 
 
-def _masks_in(folder: Path) -> list[Candidate]:
-    files = ((image_stem(path), path) for path in sorted(folder.glob("[!.]*")))
-    return [Candidate(name, partial(_read_mask, path)) for name, path in files if name]
+def _contour_files(folder: Path) -> Sequence[ContourFile]:
+    contoured = [each for each in find_exports(folder.resolve()) if each.contour_files]
+    if len(contoured) > 1:
+        raise InputError(f"{folder} holds structure sets of {len(contoured)} scans; give one")
+    if contoured and contoured[0].problem:
+        raise InputError(contoured[0].problem)
+    return contoured[0].contour_files if contoured else ()
 
 
-def _read_mask(path: Path) -> sitk.Image:
-    return read_contour(path).mask
+def _in_case(
+    folder: Path | None, contour_files: Sequence[ContourFile], ct: Scan | None, labels: str | None
+) -> Iterator[list[Candidate]]:
+    """The clinic's own contours, the approved and latest first; then TotalSegmentator's."""
+    inner, images = (_inner_folders(folder), _images_in(folder)) if folder else ({}, {})
+    if _OWN_FOLDER in inner:
+        yield _masks(_images_in(inner[_OWN_FOLDER]))
+    for file in contour_files:
+        if file.approval == "REJECTED":
+            continue
+        if file.is_segmentation:
+            yield _segments(file.path, file.names, ct)
+        else:
+            yield _rois(StructureSet(file.file), ct)
+    maps = [path for name, path in images.items() if name.lower().startswith(_MAPS)]
+    if len(maps) > 1:
+        raise InputError(f"{folder} holds {len(maps)} label maps; give the one with the priors")
+    yield from (_in_file(path, ct, labels) for path in maps)
+    yield from (_masks(_images_in(inner[name])) for name in _FOLDERS if name in inner)
+    yield _masks(images)
+
+
+def _inner_folders(folder: Path) -> dict[str, Path]:
+    folders = {path.name.lower(): path for path in sorted(folder.glob("*/"))}
+    return {name: path for name, path in folders.items() if name in (_OWN_FOLDER, *_FOLDERS)}
+
+
+def _images_in(folder: Path) -> dict[str, Path]:
+    return images_among(sorted(folder.glob("[!.]*")))
 
 
 def _in_file(path: Path, ct: Scan | None, labels: str | None) -> list[Candidate]:
     if is_dicom(path):
-        source = StructureSet(path)
-        return [
-            Candidate(name, partial(_read_roi, source, index, ct))
-            for index, name in enumerate(source.names)
-        ]
+        dataset = read_dataset(path)
+        with parsing(path):
+            segments = [str(each.SegmentLabel) for each in dataset.get("SegmentSequence", [])]
+        return _segments(path, segments, ct) if segments else _rois(StructureSet(path), ct)
     image = read_image(path)
-    label_map = LabelMap(image, str(path))
-    names = header_table(path, image)
+    keys = [key for key in image.GetMetaDataKeys() if re.fullmatch(r"Segment\d+_Name", key)]
+    if keys:
+        return _segments(path, list(map(image.GetMetaData, keys)), None)
+    label_map, names = LabelMap(image, str(path)), header_table(path, image)
     if not names and labels is None and len(label_map.ids) <= 1:
-        names = dict.fromkeys(label_map.ids, image_stem(path) or path.stem)
+        names = dict.fromkeys([0, *label_map.ids], image_stem(path) or path.stem)
     return label_map.candidates(names or label_map.totalsegmentator_names(labels))
 
 
-def _read_roi(source: StructureSet, index: int, ct: Scan | None) -> sitk.Image | None:
-    try:
-        return from_structure_set(source, index, ct).mask
-    except UnknownStructureError:  # named, but never drawn
-        return None
+def _masks(files: dict[str, Path]) -> list[Candidate]:
+    return [_candidate(name, partial(read_contour, path)) for name, path in files.items()]
+
+
+def _segments(path: Path, names: Sequence[str], ct: Scan | None) -> list[Candidate]:
+    return [_candidate(name, partial(read_contour, path, ct, name)) for name in names]
+
+
+def _rois(source: StructureSet, ct: Scan | None) -> list[Candidate]:
+    frame = (ct.series or ct) if ct else None  # a series spares the memory of whole-scan masks
+    return [
+        _candidate(name, partial(from_structure_set, source, index, frame))
+        for index, name in enumerate(source.names)
+    ]
+
+
+def _candidate(name: str, read: Callable[[], Contour]) -> Candidate:
+    def mask() -> sitk.Image | None:
+        try:
+            return read().mask
+        except UnknownStructureError:  # named, but never drawn
+            return None
+
+    return Candidate(name, mask)

@@ -1,4 +1,4 @@
-"""Brioso et al.'s four body regions, cut at the top of T1, the top of the stomach and under L4."""
+"""Brioso et al.'s four body regions, cut under T1, at the top of the stomach, and under L4."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.priors.priors import Piece, Priors
 
 REGIONS = {"HN": "Head and neck", "THX": "Thorax", "ABDM": "Abdomen", "PELV": "Pelvis"}
+_COLOURS = ((86, 180, 233), (0, 158, 115), (240, 228, 66), (204, 121, 167))
 
 
 def _vertebrae(part: str, first: int, last: int) -> tuple[str, ...]:
@@ -32,7 +33,7 @@ class _Cut:
 
 
 _CUTS = (
-    _Cut("Vertebra_T1", True, _vertebrae("C", 1, 6), _vertebrae("T", 2, 12)),
+    _Cut("Vertebra_T1", False, _vertebrae("C", 1, 7), _vertebrae("T", 4, 12)),
     _Cut("Stomach", True, _vertebrae("T", 1, 7), _vertebrae("L", 2, 5)),
     _Cut("Vertebra_L4", False, _vertebrae("T", 8, 12) + _vertebrae("L", 1, 3), ("Sacrum",)),
 )
@@ -50,6 +51,18 @@ class Region:
     name: str  # a key of REGIONS
     bottom_mm: float
     top_mm: float
+
+    @property
+    def label(self) -> int:
+        return list(REGIONS).index(self.name) + 1
+
+    @property
+    def title(self) -> str:
+        return REGIONS[self.name]
+
+    @property
+    def colour(self) -> tuple[int, ...]:
+        return _COLOURS[self.label - 1]
 
     def mask(self, grid: Grid) -> NDArray[np.bool_]:
         """The voxels whose centres lie in the region."""
@@ -85,11 +98,31 @@ def body_regions(landmarks: Priors) -> tuple[Region, ...]:
     return tuple(regions)
 
 
+def regions_of_scan(landmarks: Priors, grid: Grid) -> tuple[Region, ...]:
+    """The regions that reach into a scan, cut to its ends. There is at least one."""
+    heights, half = grid.corners()[:, 2], _half_slice_mm(grid)
+    low, high = float(heights.min()), float(heights.max())
+    regions = tuple(
+        Region(each.name, max(each.bottom_mm, low - half), min(each.top_mm, high + half))
+        for each in body_regions(landmarks)
+        if each.bottom_mm <= high and each.top_mm > low
+    )
+    if not regions:
+        raise InputError("no body region can be told: T1, the stomach and L4 mark their borders")
+    return regions
+
+
+def region_rows(regions: Iterable[Region], landmarks: Priors) -> dict[str, str]:
+    rows = {each.title: f"z {each.bottom_mm:.0f} to {each.top_mm:.0f} mm" for each in regions}
+    missing = ", ".join(name for name in MAIN_LANDMARKS if name in landmarks.missing)
+    return rows | ({"Missing landmarks": missing} if missing else {})
+
+
 def region_map(regions: Iterable[Region], grid: Grid) -> NDArray[np.uint8]:
     """1 to 4 from the head down, and 0 where the region cannot be told."""
     voxels = np.zeros(grid.shape, np.uint8)
     for region in regions:
-        voxels[region.mask(grid)] = list(REGIONS).index(region.name) + 1
+        voxels[region.mask(grid)] = region.label
     return voxels
 
 
@@ -110,5 +143,9 @@ def _span(piece: Piece) -> tuple[float, float]:
     parts, _ = ndimage.label(sitk.GetArrayViewFromImage(piece.mask), np.ones((3, 3, 3)))
     largest = parts == np.bincount(parts.ravel())[1:].argmax() + 1
     heights = grid.to_points(np.argwhere(largest)[:, ::-1])[:, 2]
-    half = np.abs(grid.steps[2]).max() / 2
+    half = _half_slice_mm(grid)
     return float(heights.min() - half), float(heights.max() + half)
+
+
+def _half_slice_mm(grid: Grid) -> float:
+    return float(np.abs(grid.steps[2]).max() / 2)

@@ -1,5 +1,6 @@
 """The sets of structures that serve as priors, and each structure's value."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -39,7 +40,7 @@ def split_names(text: str) -> tuple[str, ...]:
 
 def _own_set(own: str) -> tuple[str, ...]:
     text = own
-    if "," not in own and Path(own).is_file():
+    if os.path.isfile(own):  # noqa: PTH113, since a long list of names is no valid path
         try:
             text = Path(own).read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
@@ -49,7 +50,8 @@ def _own_set(own: str) -> tuple[str, ...]:
     names = split_names(text)
     if not 0 < len(names) <= _BRIGHTEST:
         raise InputError(f"a set of priors has 1 to {_BRIGHTEST} structures, not {len(names)}")
-    counts = Counter(map(organ_named, names))
-    if repeated := [name for name in names if counts[organ_named(name)] > 1]:
+    covered = {name: organ_named(name).members for name in names}
+    counts = Counter(each for name in names for each in covered[name])
+    if repeated := [name for name in names if any(counts[each] > 1 for each in covered[name])]:
         raise InputError(f"the set of priors names a structure twice: {', '.join(repeated)}")
     return names

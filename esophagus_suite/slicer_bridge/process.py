@@ -36,6 +36,8 @@ class Process[Result]:
         with (self._folder / _LOG).open("wb") as log:
             self._process = subprocess.Popen(
                 [python, "-c", WORKER_CODE, _LIBRARY_PARENT, self._folder],
+                # What the worker leaves there, copies of the CT included, goes with the folder.
+                env=os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._folder)),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
