@@ -1,9 +1,20 @@
 """Test files, written with pydicom alone so that they owe nothing to the code under test."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+from pydicom.uid import (
+    CTImageStorage,
+    EnhancedCTImageStorage,
+    ExplicitVRLittleEndian,
+    RTDoseStorage,
+    RTStructureSetStorage,
+    generate_uid,
+)
 
 from esophagus_suite.contour import Contour
 from esophagus_suite.geometry.grid import Grid
@@ -135,3 +146,68 @@ def write_structure_set(path, scan, rois, kind="CLOSED_PLANAR", **overrides):
         ],
     }
     return save(dataset(**values | overrides), path)
+
+
+def edit(path, **values):
+    """Set a file's elements; None removes one."""
+    data = pydicom.dcmread(path)
+    for keyword, value in values.items():
+        if value is None:
+            delattr(data, keyword)
+        else:
+            setattr(data, keyword, value)
+    data.save_as(path)
+    return path
+
+
+def zipped(folder, path):
+    return Path(shutil.make_archive(str(path.with_suffix("")), "zip", folder))
+
+
+def merge_into_enhanced(paths, path):
+    """Classic slices as one enhanced CT, its frames in no spatial order."""
+    slices = [pydicom.dcmread(each) for each in sorted(paths)]
+    data, stored = pydicom.dcmread(paths[0]), np.array([each.pixel_array for each in slices])
+
+    def moved(*keywords):
+        return [dataset(**{keyword: data.pop(keyword).value for keyword in keywords})]
+
+    data.SharedFunctionalGroupsSequence = [
+        dataset(
+            PlaneOrientationSequence=moved("ImageOrientationPatient"),
+            PixelMeasuresSequence=moved("PixelSpacing", "SliceThickness"),
+            PixelValueTransformationSequence=moved("RescaleSlope", "RescaleIntercept"),
+        )
+    ]
+    data.PerFrameFunctionalGroupsSequence = [
+        dataset(PlanePositionSequence=[dataset(ImagePositionPatient=each.ImagePositionPatient)])
+        for each in slices
+    ]
+    del data.ImagePositionPatient
+    data.SOPClassUID = EnhancedCTImageStorage
+    data.set_pixel_data(stored, "MONOCHROME2", 16)
+    return save(data, path)
+
+
+def write_dose(path, scan, grid, gray_at, **overrides):
+    """`gray_at` is a function of LPS x, y and z."""
+    points = grid.to_points(np.indices(grid.shape).reshape(3, -1).T[:, ::-1])
+    data = dataset(
+        SOPClassUID=RTDoseStorage,
+        Modality="RTDOSE",
+        PatientID=scan.series.header.PatientID,
+        FrameOfReferenceUID=scan.series.frame_of_reference,
+        ImagePositionPatient=list(grid.origin),
+        ImageOrientationPatient=np.reshape(grid.direction, (3, 3)).T[:2].ravel().tolist(),
+        PixelSpacing=[grid.spacing[1], grid.spacing[0]],
+        DoseUnits="GY",
+        DoseType="PHYSICAL",
+        DoseSummationType="PLAN",
+        DoseGridScaling=0.002,
+    )
+    normal = np.cross(*np.reshape(data.ImageOrientationPatient, (2, 3)))
+    data.GridFrameOffsetVector = (np.arange(grid.size[2]) * (normal @ grid.steps[:, 2])).tolist()
+    stored = np.rint(gray_at(*points.T) / 0.002).reshape(grid.shape)
+    data.set_pixel_data(stored.astype(np.uint16), "MONOCHROME2", 16)
+    data.update(overrides)
+    return save(data, path)

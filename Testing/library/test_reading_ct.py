@@ -61,12 +61,8 @@ def test_a_structure_set_does_not_choose_between_patients(scan, tmp_path):
         read_ct(tmp_path)
 
 
-def tilt(paths):
-    for index, path in enumerate(paths):
-        edit(
-            path,
-            lambda data, i=index: setattr(data, "ImagePositionPatient", [-10, -20 + i, 30 + 3 * i]),
-        )
+def shift_one_sideways(paths):
+    edit(paths[3], lambda data: setattr(data, "ImagePositionPatient", [-5, -20, 39]))
 
 
 @pytest.mark.parametrize(
@@ -83,6 +79,7 @@ def tilt(paths):
             lambda paths: edit(paths[3], lambda d: setattr(d, "PixelSpacing", [2, 2])),
             "differ in size, spacing",
         ),
+        (shift_one_sideways, "shifted sideways"),
         (lambda paths: [path.unlink() for path in paths[1:]], "only one slice"),
     ],
 )
@@ -102,14 +99,31 @@ def test_an_end_slice_cut_anywhere_is_never_dropped_in_silence(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ct.nii", "ct.nii.gz", "ct.nrrd", "ct.mha"])
-def test_image_files_are_read_and_truncated_ones_refused(tmp_path, name):
+@pytest.mark.parametrize("compressed", [False, True])
+def test_image_files_are_read_and_truncated_ones_refused(tmp_path, name, compressed, capfd):
     path = tmp_path / "Ö ct" / name
     path.parent.mkdir()
-    sitk.WriteImage(noise_ct(), path)
+    sitk.WriteImage(noise_ct(), path, compressed)
     assert is_the_ct(read_ct(path))
-    path.write_bytes(path.read_bytes()[:-1000])
-    with pytest.raises(InputError, match="truncated"):
-        read_ct(path)
+    for length in (-1000, 60):
+        path.write_bytes(path.read_bytes()[:length])
+        with pytest.raises(InputError, match="truncated"):
+            read_ct(path)
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda image: image.SetSpacing([0.001, 0.001, 0.003]), "fits no patient"),
+        (lambda image: image.SetDirection([1, 0, 0, 0, 1, 0.3, 0, 0, 1]), "sheared"),
+    ],
+)
+def test_an_impossible_geometry_is_refused(tmp_path, change, message):
+    change(image := noise_ct())
+    sitk.WriteImage(image, tmp_path / "ct.nrrd")
+    with pytest.raises(InputError, match=message):
+        read_ct(tmp_path / "ct.nrrd")
 
 
 @pytest.mark.parametrize(

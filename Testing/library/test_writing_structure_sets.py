@@ -1,11 +1,8 @@
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
-import SimpleITK as sitk
 from generated import (
     PATIENT_NAME,
     SMALL,
@@ -16,6 +13,7 @@ from generated import (
     write_dicom_ct,
     write_structure_set,
 )
+from programs import dciodvfy_errors, needs, plastimatch_mask
 
 from esophagus_suite.errors import InputError
 from esophagus_suite.files import export
@@ -25,34 +23,6 @@ from esophagus_suite.files.scans import Scan, read_ct
 from esophagus_suite.metrics.overlap import dice
 
 SPECKLED = contour(voxels_of(noise_ct()) > -300, SMALL)
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
-
-
-def dciodvfy_errors(path):
-    report = subprocess.run(
-        ["dciodvfy", path], capture_output=True, text=True, errors="replace"
-    ).stderr
-    assert "RTStructureSet" in report or "CTImage" in report
-    return {line for line in report.splitlines() if line.startswith("Error")}
-
-
-def plastimatch_mask(structure_set, ct, folder):
-    sitk.WriteImage(ct.image, folder / "fixed.nrrd")
-    options = [
-        "--input",
-        structure_set,
-        "--fixed",
-        folder / "fixed.nrrd",
-        "--output-prefix",
-        folder / "masks",
-        "--prefix-format",
-        "nrrd",
-    ]
-    subprocess.run(["plastimatch", "convert", *options], check=True, capture_output=True)
-    return voxels_of(sitk.ReadImage(folder / "masks/Esophagus.nrrd")) != 0
 
 
 def test_the_structure_set_names_its_patient_series_and_slices(scan, tmp_path):

@@ -13,6 +13,7 @@ import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
+from pydicom.tag import ItemTag
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, RTStructureSetStorage
 
 from esophagus_suite.errors import InputError
@@ -47,8 +48,10 @@ def parsing(name: object) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # they quote values, which may be names
             yield
-    except (InputError, MemoryError, PermissionError, FileNotFoundError):
+    except (InputError, PermissionError, FileNotFoundError):
         raise
+    except MemoryError:  # also from a damaged length
+        raise InputError(f"{name} is damaged, or needs more memory than is free") from None
     except Exception as error:
         raise InputError(f"{name} is damaged or truncated ({type(error).__name__})") from error
 
@@ -90,6 +93,14 @@ def raw_values(dataset: Dataset, keyword: str, most: int | None = None) -> list[
         value = "\\".join(map(str, values)).encode()
     text = value.strip(b"\0 ")
     return text.split(b"\\", most or -1)[:most] if text else []
+
+
+def items_of(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """A sequence's items. After a damaged length, pydicom takes some items for mere elements."""
+    items = list(dataset.get(keyword) or [])
+    if any(ItemTag in each for each in (dataset, *items)):
+        raise ValueError("an item lies outside its sequence")
+    return items
 
 
 def locate(path: Path) -> File:

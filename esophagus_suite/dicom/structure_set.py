@@ -10,7 +10,7 @@ from pydicom.dataset import Dataset
 
 from esophagus_suite import PRODUCT, limits
 from esophagus_suite.anatomy import COLOUR, is_esophagus_code
-from esophagus_suite.dicom.datasets import File, parsing, raw_values, size_of
+from esophagus_suite.dicom.datasets import File, items_of, parsing, raw_values, size_of
 from esophagus_suite.dicom.overlays import Overlay
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.planes import runs
@@ -42,14 +42,14 @@ class StructureSet(Overlay):
         super().__init__(path)
         with parsing(path):
             # The last required sequence: a file that is cut between two elements lacks it.
-            if not (observations := self.dataset.get("RTROIObservationsSequence")):
+            if not (observations := items_of(self.dataset, "RTROIObservationsSequence")):
                 raise InputError(f"{path} is truncated or holds no structures")
             self._observations = {int(each.ReferencedROINumber): each for each in observations}
-            self._rois = list(self.dataset.StructureSetROISequence)
+            self._rois = items_of(self.dataset, "StructureSetROISequence")
             self.names = [str(roi.get("ROIName") or "") for roi in self._rois]
             self._numbers = [int(roi.ROINumber) for roi in self._rois]
             self._contours: dict[int, list[Dataset]] = defaultdict(list)
-            for each in self.dataset.ROIContourSequence:
+            for each in items_of(self.dataset, "ROIContourSequence"):
                 self._contours[int(each.ReferencedROINumber)].append(each)
 
     def roi(self, index: int) -> Roi:
@@ -59,7 +59,7 @@ class StructureSet(Overlay):
             raise InputError(f"{self.path} is damaged: {name!r} shares its ROI number")
         with parsing(self.path):
             contours = items[0] if items else Dataset()
-            drawn = contours.get("ContourSequence") or []
+            drawn = items_of(contours, "ContourSequence")
             kinds = list(map(_kind, drawn))
             closed = [
                 each for each, kind in zip(drawn, kinds, strict=True) if kind not in _NOT_CLOSED
@@ -90,7 +90,7 @@ class StructureSet(Overlay):
                 [
                     float(first[2])
                     for items in self._contours.values()
-                    for each in items[0].get("ContourSequence") or []
+                    for each in items_of(items[0], "ContourSequence")
                     if _kind(each) not in _NOT_CLOSED
                     and (first := raw_values(each, "ContourData", 3))
                 ]

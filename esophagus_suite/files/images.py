@@ -15,11 +15,13 @@ import SimpleITK as sitk
 from esophagus_suite import itk_messages
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.output import atomically
-from esophagus_suite.limits import check_voxels
+from esophagus_suite.limits import FURTHEST_MM, check_voxels
 
 _SUFFIX = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
+_NIFTI_HEADER_BYTES = 348
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
 _MOST_SHEAR = 0.002
+_FINEST_MM = 0.01
 
 
 def image_stem(path: Path) -> str | None:
@@ -38,6 +40,7 @@ def read_image(path: Path) -> sitk.Image:
             if len(size) != 3:
                 raise InputError(f"{path} has {len(size)} dimensions; a volume has 3")
             check_voxels([*size, reader.GetNumberOfComponents()], path)
+            _check_geometry(reader, path)
             if reader.HasMetaDataKey("vox_offset") and image_stem(path):
                 _check_nifti(reader, path)
             return reader.Execute()
@@ -70,9 +73,29 @@ def _accepting_rounded_axes() -> Iterator[None]:
             del os.environ[_PERMISSIVE]
 
 
+def metadata(image: sitk.Image) -> dict[str, str]:
+    """A file's header fields. SimpleITK hands out bytes that are not UTF-8, but takes none back."""
+    return {
+        key: image.GetMetaData(key).encode(errors="replace").decode()
+        for key in image.GetMetaDataKeys()
+        if key.isascii()
+    }
+
+
+def _check_geometry(reader: sitk.ImageFileReader, path: Path) -> None:
+    spacing, axes = np.array(reader.GetSpacing()), np.reshape(reader.GetDirection(), (3, 3))
+    lengths = np.array([*spacing * reader.GetSize(), *reader.GetOrigin()])
+    if not ((spacing >= _FINEST_MM).all() and (np.abs(lengths) < FURTHEST_MM).all()):
+        raise InputError(f"{path} has a voxel size or a position that fits no patient")
+    if not (np.abs(axes.T @ axes - np.eye(3)) <= _MOST_SHEAR).all():
+        raise InputError(f"{path} is sheared, as by a gantry tilt; resample it upright")
+
+
 def _check_nifti(reader: sitk.ImageFileReader, path: Path) -> None:
     """ITK pads a short file with zeros and straightens sheared axes, both without a word."""
     offset, bits = (float(reader.GetMetaData(key)) for key in ("vox_offset", "bitpix"))
+    if not offset >= _NIFTI_HEADER_BYTES:
+        raise InputError(f"{path} has a damaged header")
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         if file.seek(0, os.SEEK_END) < offset + math.prod(reader.GetSize()) * bits / 8:
             raise InputError(f"{path} is truncated")

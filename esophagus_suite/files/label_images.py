@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from esophagus_suite import PRODUCT, anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError
-from esophagus_suite.files.images import image_stem, read_image, write_image
+from esophagus_suite.files.images import image_stem, metadata, read_image, write_image
 from esophagus_suite.geometry.grid import Grid
 
 AUTOMATIC_TAG = "EsophagusSuite.Automatic"  # on a Slicer segment; its value says what made it
@@ -36,7 +36,7 @@ class LabelImage:
 
     def __init__(self, path: Path) -> None:
         self.path, self._image = path, read_image(path)
-        header = {key: self._image.GetMetaData(key) for key in self._image.GetMetaDataKeys()}
+        header = metadata(self._image)
         segments = _segments(header, self._image.GetNumberOfComponentsPerPixel(), path)
         self._labels = segments or _plain_labels(self._image, path, header.get(_NOTES, ""))
         self.names = [label.name for label in self._labels]
@@ -107,9 +107,9 @@ def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
             )
         )
     stated = {key.partition("_")[0] for key in header if re.match(r"Segment\d+_", key)}
-    if len(stated) != len(labels) or len({(each.layer, each.value) for each in labels}) < len(
-        labels
-    ):
+    distinct = {(each.layer, each.value) for each in labels}
+    numbered = {f"{segment}_LabelValue" in header for segment in stated}
+    if not len(stated) == len(distinct) == len(labels) or len(numbered) > 1:
         raise InputError(f"{path} has a damaged table of segments")
     return labels
 

@@ -1,0 +1,36 @@
+"""Other people's programs, as independent judges of our files."""
+
+import shutil
+import subprocess
+
+import pytest
+import SimpleITK as sitk
+from generated import voxels_of
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def dciodvfy_errors(path):
+    report = subprocess.run(
+        ["dciodvfy", path], capture_output=True, text=True, errors="replace"
+    ).stderr
+    assert {"RTStructureSet", "CTImage", "Segmentation"} & set(report.splitlines()), report
+    return {line for line in report.splitlines() if line.startswith("Error")}
+
+
+def plastimatch_masks(structure_set, image, folder, *options):
+    """The file of each structure's mask on the grid of `image`, by its name with _ for spaces."""
+    sitk.WriteImage(image, folder / "fixed.nrrd")
+    options += "--input", structure_set, "--fixed", folder / "fixed.nrrd"
+    options += "--output-prefix", folder / "masks", "--prefix-format", "nrrd"
+    subprocess.run(["plastimatch", "convert", *options], check=True, capture_output=True)
+    return {path.stem.replace(" ", "_"): path for path in (folder / "masks").iterdir()}
+
+
+def plastimatch_mask(structure_set, ct, folder):
+    return (
+        voxels_of(sitk.ReadImage(plastimatch_masks(structure_set, ct.image, folder)["Esophagus"]))
+        != 0
+    )
