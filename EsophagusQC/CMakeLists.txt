@@ -2,6 +2,8 @@ slicerMacroBuildScriptedModule(
   NAME EsophagusQC
   SCRIPTS
     EsophagusQC.py
+    EsophagusQCLib/CohortLogic.py
+    EsophagusQCLib/CohortPanel.py
     EsophagusQCLib/Logic.py
     EsophagusQCLib/MapLayout.py
     EsophagusQCLib/MapVolumes.py

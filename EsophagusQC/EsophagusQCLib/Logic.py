@@ -129,6 +129,13 @@ class EsophagusQCLogic:
         views.show_volume(self.volume)
         views.jump_to(pointMm, self.frame)
 
+    def jumpToHeight(self, assessment: Assessment, zMm: float | None) -> None:
+        """To the contour at that height, even in a gap; without one, to its middle."""
+        middle = assessment.maps.grid.corners().mean(axis=0)
+        height = middle[2] if zMm is None else zMm
+        x, y, _ = assessment.maps.centre_near([*middle[:2], height])
+        self.jumpTo([x, y, height])
+
     def jumpFromMap(self, assessment: Assessment, worldRas: Sequence[float]) -> None:
         self.jumpTo(assessment.maps.centre_near(views.point_in(self.frame, worldRas)).tolist())
 

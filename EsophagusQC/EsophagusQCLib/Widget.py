@@ -16,6 +16,7 @@ from esophagus_suite.slicer_bridge.gui.export_dialog import export_with_dialog
 from esophagus_suite.slicer_bridge.gui.flag_table import FlagTable
 from esophagus_suite.slicer_bridge.gui.panel import Panel
 from esophagus_suite.slicer_bridge.job import Job
+from EsophagusQCLib.CohortPanel import CohortPanel
 from EsophagusQCLib.Logic import EsophagusQCLogic
 from EsophagusQCLib.MapLayout import MapLayout
 from EsophagusQCLib.MapVolumes import MapVolumes
@@ -57,6 +58,7 @@ class EsophagusQCWidget(Panel):
             "Export…", "Write this segment; needs its CT", self.onExport
         )
         self.layout.addWidget(controls.row(self.editButton, self.reportButton, self.exportButton))
+        self.cohortPanel = CohortPanel(self.layout, self.reviewAt)
         self.layout.addStretch(1)
         self.refresh()
 
@@ -143,6 +145,7 @@ class EsophagusQCWidget(Panel):
 
     def cleanup(self) -> None:
         super().cleanup()
+        self.cohortPanel.jobBar.cancel()
         self.mapLayout.release()
 
     def review(self, segment: nodes.Segment | None) -> None:
@@ -151,6 +154,11 @@ class EsophagusQCWidget(Panel):
         self.repairFigures.show({})
         self.logic.setSegment(segment)
         self.enter()
+
+    def reviewAt(self, segment: nodes.Segment, zMm: float | None) -> None:
+        self.review(segment)
+        if self.assessment:
+            self.logic.jumpToHeight(self.assessment, zMm)
 
     def showState(self) -> None:
         segment, volume = self.logic.segment, self.logic.volume

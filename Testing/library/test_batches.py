@@ -27,7 +27,7 @@ def obedient():
         if order == "refuse":
             raise InputError("no contour")
         if order == "write":
-            (made := case.folder.parent / f"{case.name}.out").write_text("made")
+            (made := case.folder.parent / f"out/{case.name}.out").write_text("made")
             return {WRITTEN: [str(made)]}
         return {
             "order": order,
@@ -64,11 +64,14 @@ def test_only_changed_and_failed_cases_are_done_again(tmp_path):
     first = run({"margin": 1})
     order = cases[1].folder / "order"
     order.write_text("changed")
-    (tmp_path / "case4.out").unlink()
+    (tmp_path / "out/case4.out").write_text("edited")
     second = run({"margin": 1})
     assert [each.resumed for each in second] == [True, False, False, True, False]
     assert (second[0].result, second[1].result["order"]) == (first[0].result, "changed")
+    assert (tmp_path / "out/edited-1/case4.out").read_text() == "edited"
+    (cases[3].folder / "order").write_text("refuse")
     assert not any(each.resumed for each in run({"margin": 2}))
+    assert [path.name for path in tmp_path.glob("out/*.out")] == ["case4.out"]
 
 
 def test_workers_share_the_cores_between_them(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from esophagus_suite.cli.console import print_json, print_table, progress_bars
-from esophagus_suite.cohort.audit import audit
+from esophagus_suite.cohort.audit import Audit, audit
 from esophagus_suite.cohort.batch import CASES, Workers, check_output_folder
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.cohorts import read_cohort
@@ -13,23 +13,13 @@ from esophagus_suite.reports.audit_report import REPORT, findings, write_audit_r
 
 
 def run(options: Namespace) -> int:
-    check_output_folder(options.output, options.cohort, options.table)
-    model = _esophagus_model(options.model) if options.with_ct else None
-    workers = Workers(options.workers, options.scheduler)
-    with progress_bars() as progress:
-        cohort = read_cohort(options.cohort, options.table, progress)
-        result = audit(
-            cohort, options.output, options.structure, model, workers, progress, names=options.names
-        )
-    write_table(result.table, options.output / CASES)
-    write_audit_report(result, options.output / REPORT, with_ct=options.with_ct)
-
+    result = write_audit(options)
     counts = {
         "cases": len(result.table),
         "with_faults": int((result.worklist["faults"] > 0).sum()),
         "failed": len(result.failed),
         "resumed": sum(each.resumed for each in result.outcomes),
-        "unmatched_rows": len(cohort.unmatched),
+        "unmatched_rows": len(result.cohort.unmatched),
     }
     files = {"table": str(options.output / CASES), "report": str(options.output / REPORT)}
     if options.json:
@@ -41,6 +31,20 @@ def run(options: Namespace) -> int:
         }
         print_table(rows, findings(result))
     return int(len(result.failed) > 0)
+
+
+def write_audit(options: Namespace) -> Audit:
+    check_output_folder(options.output, options.cohort, options.table)
+    model = _esophagus_model(options.model) if options.with_ct else None
+    workers = Workers(options.workers, options.scheduler)
+    with progress_bars() as progress:
+        cohort = read_cohort(options.cohort, options.table, progress)
+        result = audit(
+            cohort, options.output, options.structure, model, workers, progress, names=options.names
+        )
+    write_table(result.table, options.output / CASES)
+    write_audit_report(result, options.output / REPORT, with_ct=options.with_ct)
+    return result
 
 
 def _esophagus_model(name: str) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from esophagus_suite.cohort.batch import Outcome, Workers
-from esophagus_suite.cohort.labels import case_labels, observer_labels, without_paths
-from esophagus_suite.cohort.measures import UNCONTOURED, measure_cases
+from esophagus_suite.cohort.labels import case_labels, observer_labels
+from esophagus_suite.cohort.measures import measure_cases
 from esophagus_suite.cohort.observers import (
     LENGTH,
     ROUGHNESS,
@@ -15,15 +15,22 @@ from esophagus_suite.cohort.observers import (
     compare_observers,
     one_case_a_patient,
 )
+from esophagus_suite.cohort.rows import MEASURES, case_row
 from esophagus_suite.files.cohorts import Cohort
-from esophagus_suite.flags import Level
 from esophagus_suite.progress import Progress, silent
 
-_MEASURES = ("structure", "edge_roughness", ROUGHNESS, LENGTH, "full_length", "volume_cc")
-_COLUMNS = (
-    *("case", "label", "status", "reason", "rank", "observer", "automatic", "in_tests"),
-    *(*_MEASURES, "pixel_mm", "slice_mm", "faults", "flags", "notes", "folder"),
-)
+_COLUMNS = [
+    "case",
+    "label",
+    "status",
+    "reason",
+    "rank",
+    "observer",
+    "automatic",
+    "in_tests",
+    *MEASURES,
+    "folder",
+]
 
 
 @dataclass(frozen=True)
@@ -56,9 +63,12 @@ def audit(
     """With `model`, contours are also checked against the CT. `output` keeps the finished cases."""
     structures = [structure] if structure else []
     outcomes = measure_cases(cohort.cases, output, structures, model, workers, progress)
-    table = pd.DataFrame([_row(each, cohort.folder, names) for each in outcomes], columns=_COLUMNS)
+    table = pd.DataFrame(
+        [case_row(each, cohort.folder, names=names) for each in outcomes], columns=_COLUMNS
+    )
     table["label"] = case_labels(cohort.cases, names=names)
     table["observer"] = observer_labels(cohort.cases, names=names)
+    table["automatic"] = [each.result.get("automatic") for each in outcomes]
     table["faults"] = table["faults"].astype("Int64")
     table[[ROUGHNESS, LENGTH]] = table[[ROUGHNESS, LENGTH]].astype(float)
     table["rank"] = _ranks(table[table["status"] == "ok"])
@@ -68,27 +78,6 @@ def audit(
     tested = table[table["in_tests"]]
     comparisons = {measure: compare_observers(tested, measure) for measure in (ROUGHNESS, LENGTH)}
     return Audit(cohort, outcomes, table, comparisons, names)
-
-
-def _row(outcome: Outcome, root: Path, names: bool) -> dict[str, object]:
-    case, result = outcome.case, outcome.result
-    row = {"case": case.name, "folder": case.folder.relative_to(root).as_posix()}
-    if reason := outcome.error or result.get(UNCONTOURED):
-        reason = reason if names else without_paths(reason, case)
-        return {**row, "status": "failed", "reason": reason}
-    flags, (*pixel_mm, slice_mm) = result["flags"], result["spacing_mm"]
-    return {
-        **row,
-        **{key: result[key] for key in (*_MEASURES, "automatic")},
-        "status": "ok",
-        "pixel_mm": max(pixel_mm),
-        "slice_mm": slice_mm,
-        "faults": sum(flag["level"] == Level.FAULT for flag in flags),
-        "flags": "; ".join(
-            f"{flag['kind']} ({flag['level']}) at {flag['z_mm']:g} mm" for flag in flags
-        ),
-        "notes": " ".join(result["notes"]),
-    }
 
 
 def _ranks(measured: pd.DataFrame) -> pd.Series:

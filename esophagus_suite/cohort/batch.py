@@ -8,7 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from hashlib import sha256
+from hashlib import file_digest, sha256
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ type _Answer = tuple[Result, str]
 
 CASES = "cases.csv"
 WRITTEN = "written"
-"""A result's key for the paths that its work wrote. The case is redone if they have changed."""
+"""A result's key for the files that its work wrote in the batch's folder. They must stay intact."""
 
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -74,12 +75,18 @@ def run_batch(
     workers = workers or Workers()
     records = output / BATCH_RECORDS
     records.mkdir(parents=True, exist_ok=True)
-    paths = [records / f"{_digest([task, str(case.folder), case.name])}.json" for case in cases]
-    stamps = [_digest([__version__, settings, stamp(case.files())]) for case in cases]
+    ledger = [
+        _Record(
+            output.resolve(),
+            records / f"{_digest([task, str(case.folder), case.name])}.json",
+            _digest([__version__, settings, output.resolve(), stamp(case.files())]),
+        )
+        for case in cases
+    ]
     outcomes = {
         index: Outcome(case, result, resumed=True)
         for index, case in enumerate(cases)
-        if (result := _finished(paths[index], stamps[index])) is not None
+        if (result := ledger[index].claim()) is not None
     }
     waiting = {index: case for index, case in enumerate(cases) if index not in outcomes}
     if waiting:
@@ -88,7 +95,7 @@ def run_batch(
         with closing(run(work, waiting, workers)) as answers:
             for index, (result, error) in answers:
                 if not error:
-                    _keep(result, paths[index], stamps[index])
+                    ledger[index].keep(result)
                 outcomes[index] = Outcome(cases[index], result, error)
                 progress(task, len(outcomes) / len(cases))
     return [outcomes[index] for index in range(len(cases))]
@@ -139,23 +146,50 @@ def _digest(value: object) -> str:
     return sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def _written(result: Result) -> str:
-    return stamp([Path(name) for name in result.get(WRITTEN, [])])
+def _content(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest()
 
 
-def _keep(result: Result, path: Path, inputs: str) -> None:
-    record = {"inputs": inputs, "outputs": _written(result), "result": result}
-    with atomically(path) as draft:
-        draft.write_text(json.dumps(record), encoding="ascii")
+@dataclass(frozen=True)
+class _Record:
+    """What a batch keeps of a finished case."""
 
+    output: Path
+    path: Path
+    inputs: str
 
-def _finished(path: Path, inputs: str) -> Result | None:
-    try:
-        record = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # a power cut can leave a record empty
+    def keep(self, result: Result) -> None:
+        paths = [Path(name).resolve() for name in result.get(WRITTEN, [])]
+        outputs = {path.relative_to(self.output).as_posix(): _content(path) for path in paths}
+        with atomically(self.path) as draft:
+            record = {"inputs": self.inputs, "outputs": outputs, "result": result}
+            draft.write_text(json.dumps(record), encoding="ascii")
+
+    def claim(self) -> Result | None:
+        """The result if it still holds. If not, its files go, but an edited one is set aside."""
+        try:
+            record = json.loads(self.path.read_bytes())
+        except (FileNotFoundError, ValueError):  # a power cut can leave a record empty
+            return None
+        intact = {
+            name: _content(self.output / name) == digest
+            for name, digest in record["outputs"].items()
+        }
+        if record["inputs"] == self.inputs and all(intact.values()):
+            return record["result"]
+        for name, unedited in intact.items():
+            if unedited:
+                (self.output / name).unlink(missing_ok=True)
+            elif (self.output / name).exists():
+                places = (self.output / f"edited-{number}" / name for number in count(1))
+                aside = next(place for place in places if not place.exists())
+                aside.parent.mkdir(parents=True, exist_ok=True)
+                (self.output / name).rename(aside)
+        self.path.unlink()
         return None
-    current = (record["inputs"], record["outputs"]) == (inputs, _written(record["result"]))
-    return record["result"] if current else None
 
 
 def _attempt(work: Work, case: Case) -> _Answer:
@@ -175,13 +209,13 @@ def _on_cores(
     import loky
 
     cores = loky.cpu_count()
-    count = min(workers.count or cores, len(cases))
-    threads = dict.fromkeys(_THREAD_LIMITS, str(max(cores // count, 1)))
+    size = min(workers.count or cores, len(cases))
+    threads = dict.fromkeys(_THREAD_LIMITS, str(max(cores // size, 1)))
     waiting, retried, idle = deque(cases), set(), []
     running: dict[Future[_Answer], tuple[int, Any]] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < count:
+            while waiting and len(running) < size:
                 pool = (
                     idle.pop()
                     if idle

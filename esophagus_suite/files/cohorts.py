@@ -11,15 +11,14 @@ import SimpleITK as sitk
 
 from esophagus_suite import anatomy
 from esophagus_suite.contour import Contour
-from esophagus_suite.dicom.datasets import File, files_in
-from esophagus_suite.dicom.exports import DicomExport
+from esophagus_suite.dicom.datasets import File, files_in, read_dataset
+from esophagus_suite.dicom.exports import DicomExport, open_drawn
 from esophagus_suite.dicom.series import Series
-from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files import case_table
 from esophagus_suite.files.case_folders import Export, find_exports
 from esophagus_suite.files.case_table import Row, first_of, folded, observer_key
-from esophagus_suite.files.contours import from_structure_set, read_contour
+from esophagus_suite.files.contours import contour_in, find_in, open_contours
 from esophagus_suite.files.scans import Scan, check_hounsfield_units, read_ct
 from esophagus_suite.files.survey import ContourFile, ct_among, images_among, walk
 from esophagus_suite.progress import Progress, silent
@@ -84,6 +83,9 @@ class Case:
         """
         self._check_sound()
         source = self.contour_file(structures)
+        for rival in self.export.contour_files:
+            if rival != source:
+                read_dataset(rival.file)  # one that is cut short may have lost its approval
         parts, missing = [], None
         for structure in structures or [None]:
             try:
@@ -119,15 +121,12 @@ class Case:
     def _read_structure(
         self, ct: Scan | Series | None, structure: str | None, source: ContourFile | None
     ) -> Contour:
-        scan = ct if isinstance(ct, Scan) else None
         if masks := self._masks():
-            return read_contour(list(masks.values())[_find(list(masks), structure)], scan)
+            path = list(masks.values())[_find(list(masks), structure)]
+            return contour_in(mask := open_contours(path), find_in(mask, None), ct)
         if source is None:
             raise InputError(f"{self.folder} holds no structure set for its CT")
-        index = _find(source.names, structure)
-        if source.is_segmentation:
-            return read_contour(source.path, scan, source.names[index])
-        return from_structure_set(StructureSet(source.file), index, ct)
+        return contour_in(open_drawn(source.file), _find(source.names, structure), ct)
 
     def _choice(self, taken: ContourFile | None) -> list[str]:
         files = self.export.contour_files
@@ -194,6 +193,11 @@ def read_cohort(folder: Path, table: Path | None = None, progress: Progress = si
     return Cohort(root, _with_observers(cases), table, unmatched)
 
 
+def safe_name(text: str) -> str:
+    """Text as one file or folder name that every system takes."""
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", text)
+
+
 def _find(names: Sequence[str], structure: str | None) -> int:
     """Of a person's esophagus and a model's beside it, the person's."""
     drawn = [name if not anatomy.is_marked_automatic(name) else "" for name in names]
@@ -215,7 +219,7 @@ def _names(exports: list[Export], root: Path) -> list[str]:
     def path(export: Export) -> Path:
         below = export.folder.relative_to(root)
         if export.shares_folder and export.patient.id:
-            return below / re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", export.patient.id)
+            return below / safe_name(export.patient.id)
         return below if below.name else Path(root.name or "case")
 
     paths = [path(export) for export in exports]

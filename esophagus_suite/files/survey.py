@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
 
+from pydicom import dcmread
 from pydicom.dataset import Dataset
 from pydicom.uid import (
     CTImageStorage,
@@ -19,9 +21,17 @@ from pydicom.uid import (
 )
 
 from esophagus_suite import anatomy
-from esophagus_suite.dicom.datasets import File, files_in, parsing, read_dataset, starts_like_dicom
+from esophagus_suite.dicom.datasets import (
+    File,
+    files_in,
+    parsing,
+    read_dataset,
+    size_of,
+    starts_like_dicom,
+)
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.images import image_stem
+from esophagus_suite.limits import LARGEST_STRUCTURE_SET_GB
 from esophagus_suite.progress import Progress, silent
 
 BATCH_RECORDS = ".finished"  # in a batch's output folder, which is therefore no case
@@ -29,6 +39,7 @@ BATCH_RECORDS = ".finished"  # in a batch's output folder, which is therefore no
 _SYSTEM_FOLDERS = (".", "__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir")
 _CONTOUR_CLASSES = (RTStructureSetStorage, SegmentationStorage)
 _CT_CLASSES = (CTImageStorage, EnhancedCTImageStorage, LegacyConvertedEnhancedCTImageStorage)
+_OUTLINES_TAG, _OBSERVATIONS_TAG = b"\x06\x30\x39\x00", b"\x06\x30\x80\x00"
 _APPROVAL_RANKS = {"APPROVED": 1, "REJECTED": -1}
 
 
@@ -54,7 +65,7 @@ class ContourFile:
     path: Path
     member: str  # its name in the zip `path`, if it is in one
     uid: str
-    is_segmentation: bool
+    is_structure_set: bool
     drawn_on: frozenset[str]
     frame: str
     approval: str
@@ -149,7 +160,7 @@ def _survey_files(folder: Path, files: Sequence[File], found: Survey) -> None:
             if (kind := _storage_class(file)) in _CT_CLASSES:
                 slices.append(file)
             elif kind in _CONTOUR_CLASSES:
-                contour_files.append(_contour_file(folder, file))
+                contour_files.append(_contour_file(folder, file, kind))
     found.contour_files += contour_files
     if slices:
         found.series += _series_among(folder, slices, contour_files, found)
@@ -199,8 +210,18 @@ def _series_of(folder: Path, file: File) -> CtSeries:
         return CtSeries(folder, str(dataset.SeriesInstanceUID), frame, _patient(dataset))
 
 
-def _contour_file(folder: Path, file: File) -> ContourFile:
-    dataset = read_dataset(file)
+def _without_outlines(file: File) -> Dataset:
+    """The outlines take nearly all the time to parse, and lie between the parts needed here."""
+    content = file.read_bytes() if size_of(file) < LARGEST_STRUCTURE_SET_GB * 1e9 else b""
+    start, stop = content.find(_OUTLINES_TAG), content.rfind(_OBSERVATIONS_TAG)
+    if not 0 < start < stop:
+        return read_dataset(file)
+    with parsing(file):
+        return dcmread(BytesIO(content[:start] + content[stop:]), force=True)
+
+
+def _contour_file(folder: Path, file: File, kind: str) -> ContourFile:
+    dataset = read_dataset(file) if kind == SegmentationStorage else _without_outlines(file)
 
     def text(*keywords: str) -> str:
         return next((str(dataset.get(each)) for each in keywords if dataset.get(each)), "")
@@ -217,7 +238,7 @@ def _contour_file(folder: Path, file: File) -> ContourFile:
             path=file if isinstance(file, Path) else folder,
             member="" if isinstance(file, Path) else file.at,
             uid=text("SOPInstanceUID"),
-            is_segmentation="SegmentSequence" in dataset,
+            is_structure_set=kind == RTStructureSetStorage,
             drawn_on=frozenset(str(each.get("SeriesInstanceUID", "")) for each in series) - {""},
             frame=str(rois[0].get("ReferencedFrameOfReferenceUID") or text("FrameOfReferenceUID")),
             approval=text("ApprovalStatus"),
