@@ -28,6 +28,7 @@ ctkMacroCompilePythonScript(
   NO_INSTALL_SUBDIR
   )
 
+add_subdirectory(AnatomicalPriors)
 add_subdirectory(EsophagusAutoSeg)
 add_subdirectory(EsophagusQC)
 

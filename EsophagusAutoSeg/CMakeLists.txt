@@ -3,6 +3,7 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     EsophagusAutoSeg.py
     EsophagusAutoSegLib/Logic.py
+    EsophagusAutoSegLib/ModelOptions.py
     EsophagusAutoSegLib/Widget.py
     EsophagusAutoSegLib/__init__.py
   RESOURCES

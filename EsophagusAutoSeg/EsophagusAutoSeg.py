@@ -1,4 +1,4 @@
-"""Slicer module: segment the esophagus on a planning CT, and export it."""
+"""Slicer module: segment the esophagus or a target volume on a planning CT, and export it."""
 
 import sys
 from pathlib import Path
@@ -35,7 +35,8 @@ class EsophagusAutoSeg(ScriptedLoadableModule):
         parent.contributors = ["EsophagusSuite developers"]
         parent.helpText = (
             "Open a planning CT, press Apply, review the draft of the esophagus, and export it as "
-            "a structure set. The bundled model learnt from very few scans. " + DISCLAIMER
+            "a structure set. The esophagus model learnt from very few scans. The model "
+            "neck-target drafts a head-and-neck target volume instead. " + DISCLAIMER
         )
         parent.acknowledgementText = (
             "After the method of Yan et al. Trained on public data from The Cancer Imaging Archive "

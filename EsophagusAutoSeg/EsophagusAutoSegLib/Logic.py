@@ -7,9 +7,12 @@ import slicer
 from esophagus_suite import anatomy, sample
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.flags import Flag
+from esophagus_suite.models.card import Card, model_folder, read_card
+from esophagus_suite.models.pipeline import check_request
+from esophagus_suite.priors.priors import Priors
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.reports.summaries import quality_rows
-from esophagus_suite.slicer_bridge import nodes
+from esophagus_suite.slicer_bridge import nodes, prior_nodes
 from esophagus_suite.slicer_bridge.job import Job
 from esophagus_suite.slicer_bridge.run_records import RunRecord
 
@@ -19,6 +22,11 @@ class Summary:
     rows: dict[str, str]
     flags: tuple[Flag, ...]
     notes: list[str]
+
+
+def _priorsLine(priors: Priors) -> str:
+    line = ", ".join(priors.found) or "none"
+    return f"{line}; missing: {', '.join(priors.missing)}" if priors.missing else line
 
 
 class EsophagusAutoSegLogic:
@@ -49,23 +57,54 @@ class EsophagusAutoSegLogic:
         return segment if segment.exists and self.volume else None
 
     def process(
-        self, volume: slicer.vtkMRMLScalarVolumeNode, model: str = "esophagus", device: str = "auto"
+        self,
+        volume: slicer.vtkMRMLScalarVolumeNode,
+        model: str = "esophagus",
+        device: str = "auto",
+        marginMm: float | None = None,
     ) -> slicer.vtkMRMLSegmentationNode:
-        """Segment and wait: for scripts. The panel starts a `Job` and calls `finish` later."""
-        return self.finish(Job(volume, model, device)).node
+        """Segment and wait: for scripts. The panel calls `start`, and `finish` later."""
+        return self.finish(self.start(volume, model, device, marginMm)).node
+
+    def start(
+        self,
+        volume: slicer.vtkMRMLScalarVolumeNode,
+        model: str,
+        device: str,
+        marginMm: float | None = None,
+    ) -> Job:
+        """A model that takes priors gets those that are attached to the volume."""
+        card = self.card(model)
+        priors = prior_nodes.priors_of(volume, card.prior_encoding.values)
+        check_request(card, priors, marginMm)
+        return Job(volume, model, device, priors, marginMm)
+
+    @staticmethod
+    def card(model: str) -> Card:
+        return read_card(model_folder(model))
+
+    def describePriors(self, card: Card) -> str:
+        wanted = card.prior_encoding.values
+        return _priorsLine(prior_nodes.priors_of(self.volume, wanted)) if self.volume else ""
 
     def finish(
         self, job: Job, name: str = "", colour: tuple[int, ...] = anatomy.COLOUR
     ) -> nodes.Segment:
-        result = job.result()
+        """A target keeps the model's name, which says whether it is a CTV."""
+        result, card = job.result(), self.card(job.model)
         contour = replace(result.contour, colour=colour)
-        if name := name.strip():
+        if (name := name.strip()) and not card.is_target:
             partial = contour.name.endswith(anatomy.PARTIAL_MARK)
             contour = contour.renamed(anatomy.as_partial(name) if partial else name)
         node = nodes.add_segmentation(f"{job.volume.GetName()} {contour.name}", job.volume)
         segment = nodes.add_segment(node, contour)
         node.CreateClosedSurfaceRepresentation()
-        RunRecord.of(result).write(node)
+        record = RunRecord.of(result)
+        if card.is_target and card.description not in record.notes:
+            record.notes.append(card.description)
+        if job.priors and card.prior_encoding.values:
+            record.notes.extend([f"Priors: {_priorsLine(job.priors)}", *job.priors.notes])
+        record.write(node)
 
         self.setVolume(job.volume)
         self.getParameterNode().SetNodeReferenceID("Result", node.GetID())

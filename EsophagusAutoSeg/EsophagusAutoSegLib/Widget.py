@@ -18,6 +18,7 @@ from esophagus_suite.slicer_bridge.gui.flag_table import FlagTable
 from esophagus_suite.slicer_bridge.gui.panel import Panel
 from esophagus_suite.slicer_bridge.job import Job
 from EsophagusAutoSegLib.Logic import EsophagusAutoSegLogic
+from EsophagusAutoSegLib.ModelOptions import ModelOptions
 
 _OWN_MODEL = "From a folder…"
 _DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "GPU (CUDA)"}
@@ -68,7 +69,6 @@ class EsophagusAutoSegWidget(Panel):
             "Add GPU support", "Install torch and MONAI, several GB", self.onAddGpu
         )
         self.nameEdit = qt.QLineEdit(controls.remembered("Name"))
-        self.nameEdit.placeholderText = anatomy.ESOPHAGUS
         self.nameEdit.toolTip = "The new segment's name. A partial organ gets a ~ after it."
         self.colourButton = ctk.ctkColorPickerButton()
         self.colourButton.displayColorName = False
@@ -77,11 +77,14 @@ class EsophagusAutoSegWidget(Panel):
         )
         self.colourButton.toolTip = "The new segment's colour"
         form.addRow("Model:", controls.row(self.modelCombo, self.modelEdit))
+        self.modelOptions = ModelOptions(form, self.logic, self.onAttachPriors)
         form.addRow("Device:", controls.row(self.deviceCombo, self.gpuButton))
         form.addRow("Name and colour:", controls.row(self.nameEdit, self.colourButton))
         self.modelCombo.connect("currentIndexChanged(int)", self.onSettingChanged)
         self.modelEdit.connect("currentPathChanged(QString)", self.onSettingChanged)
         self.deviceCombo.connect("currentIndexChanged(int)", self.onSettingChanged)
+        self.modelOptions.ctvBox.connect("toggled(bool)", self.onSettingChanged)
+        self.modelOptions.marginBox.connect("valueChanged(double)", self.onSettingChanged)
 
     def _setupResult(self) -> None:
         self.resultBox, form = controls.section(self.layout, "Result")
@@ -110,8 +113,10 @@ class EsophagusAutoSegWidget(Panel):
         self.patientLabel.text = dicom_volumes.describe(volume) if volume else ""
         self.modelCombo.setCurrentText(parameters.GetParameter("Model") or "esophagus")
         self.modelEdit.currentPath = parameters.GetParameter("ModelFolder")
-        self.modelEdit.visible = self.modelCombo.currentText == _OWN_MODEL
         self.deviceCombo.setCurrentText(_DEVICES[parameters.GetParameter("Device") or "auto"])
+        self.modelOptions.ctvBox.checked = bool(parameters.GetParameter("Ctv"))
+        self.modelOptions.marginBox.value = float(parameters.GetParameter("MarginMm") or 0)
+        self._showModel()
         self.applyButton.enabled = volume is not None and self.jobBar.job is None
 
         self.resultBox.visible = result is not None
@@ -131,7 +136,33 @@ class EsophagusAutoSegWidget(Panel):
             parameters.SetParameter("Model", self.modelCombo.currentText)
             parameters.SetParameter("ModelFolder", self.modelEdit.currentPath)
             parameters.SetParameter("Device", self._device)
-            self.modelEdit.visible = self.modelCombo.currentText == _OWN_MODEL
+            parameters.SetParameter("Ctv", "yes" if self.modelOptions.ctvBox.checked else "")
+            parameters.SetParameter("MarginMm", str(self.modelOptions.marginBox.value))
+            self._showModel()
+
+    def _showModel(self) -> None:
+        self.modelEdit.visible = self.modelCombo.currentText == _OWN_MODEL
+        card = self.modelOptions.show(self._model)
+        self.nameEdit.visible = not (card and card.is_target)
+        self.nameEdit.placeholderText = card.structure if card else ""
+
+    @property
+    def _model(self) -> str:
+        name = self.modelCombo.currentText
+        return self.modelEdit.currentPath if name == _OWN_MODEL else name
+
+    def choose(self, volume: slicer.vtkMRMLScalarVolumeNode, model: str) -> None:
+        """For other modules. Without a model, the chosen one stays."""
+        self.volumeSelector.setCurrentNode(volume)
+        if model in bundled_models():
+            self.modelCombo.setCurrentText(model)
+        elif model:
+            self.modelEdit.currentPath = model
+            self.modelCombo.setCurrentText(_OWN_MODEL)
+
+    def onAttachPriors(self) -> None:
+        slicer.util.selectModule("AnatomicalPriors")
+        slicer.util.getModuleWidget("AnatomicalPriors").choose(self.logic.volume, self._model)
 
     @property
     def _device(self) -> str:
@@ -167,13 +198,15 @@ class EsophagusAutoSegWidget(Panel):
     def onApply(self) -> None:
         with self.status.reporting():
             self.status.say()
-            model = self.modelCombo.currentText
-            if model == _OWN_MODEL and not (model := self.modelEdit.currentPath):
+            if not self._model:
                 raise InputError("choose the model's folder first")
             installer.ensure_packages()
             controls.remember("Name", self.nameEdit.text)
             controls.remember("Colour", self.colourButton.color.name())
-            self.jobBar.watch(Job(self.logic.volume, model, self._device))
+            marginMm = self.modelOptions.marginMm()
+            self.jobBar.watch(
+                self.logic.start(self.logic.volume, self._model, self._device, marginMm)
+            )
 
     def onJobDone(self, job: Job) -> None:
         colour, earlier = self.colourButton.color, self.logic.result

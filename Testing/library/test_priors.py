@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from generated import SMALL, box, noise_ct, voxels_of, write_structure_set
+from generated import SMALL, box, contour, noise_ct, voxels_of, write_structure_set
 from hypothesis import given
 from hypothesis import strategies as st
 
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.cohorts import find_cases
+from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.scans import Scan, read_ct
 from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.priors.names import organ_named
@@ -189,6 +190,19 @@ def test_a_structure_set_gives_priors_and_must_be_the_cts(scan, tmp_path):
     write_structure_set(path, scan, rois, PatientID="P2")
     with pytest.raises(InputError, match="another patient"):
         read_priors(path, scan, ["SpinalCord"])
+
+
+@pytest.mark.parametrize("name", ["organs.seg.nrrd", "organs.seg.dcm"])
+def test_a_segmentation_gives_priors_by_its_segments_names(name, scan, tmp_path):
+    write_contour(contour(cube(), scan.grid, "Parotid_L"), tmp_path / name, scan)
+    priors = read_priors(tmp_path / name, scan, ["LeftParotid", "RightParotid"])
+    assert priors.missing == ("RightParotid",)
+    assert np.array_equal(priors.value_map(scan.grid, {"LeftParotid": 1}), cube())
+
+
+def test_a_folder_with_nothing_in_it_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no masks"):
+        read_priors(tmp_path, None, ["Liver"])
 
 
 def test_a_cases_own_contours_come_before_totalsegmentators(tmp_path):

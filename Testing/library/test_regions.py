@@ -53,7 +53,7 @@ def test_a_stray_voxel_moves_no_cut():
 def test_without_a_landmark_only_what_is_sure_is_told():
     t1, stomach, l4 = ({name: span} for name, span in SLICES.items())
     assert told(t1) == [("HN", 300, 400)]
-    assert told(t1 | l4) == [("HN", 300, 400), ("PELV", 0, 80)]
+    assert told(t1 | l4) == [("HN", 300, 400), ("ABDM", 80, 110), ("PELV", 0, 80)]
     assert told(stomach | l4) == [("ABDM", 80, 210), ("PELV", 0, 80)]
     assert told(stomach | l4 | {"vertebrae_T8": (24, 26)})[0] == ("THX", 210, 260)
     with pytest.raises(InputError, match="no body region can be told"):

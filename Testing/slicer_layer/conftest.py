@@ -31,7 +31,7 @@ def app(tmp_path, monkeypatch):
     raised = []  # Qt and VTK only print what a callback raises
     monkeypatch.setattr(sys, "excepthook", lambda _, error, __: raised.append(error))
     running = application.Application()
-    running._start("EsophagusAutoSeg", "EsophagusQC")
+    running._start("AnatomicalPriors", "EsophagusAutoSeg", "EsophagusQC")
     yield running
     running._quit()
     if raised:

@@ -17,18 +17,19 @@ from esophagus_suite.files.export import write_contour
 from esophagus_suite.slicer_bridge import command_line, installer
 
 ROOT = Path(__file__).parents[2]
-MODULES = ["EsophagusAutoSeg", "EsophagusQC"]
+MODULES = ["AnatomicalPriors", "EsophagusAutoSeg", "EsophagusQC"]
 
 RUN_INSTALLED = """
 import importlib, sys
-tree, testing, checkout = sys.argv[1:]
+tree, testing, checkout, *names = sys.argv[1:]
 sys.path[:] = [tree, testing, *(each for each in sys.path if each != checkout)]
 from stand_in import application
 application.install()
-application.Application()._start("EsophagusAutoSeg", "EsophagusQC")
-for name in ("EsophagusAutoSeg", "EsophagusQC"):
+application.Application()._start(*names)
+for name in names:
     getattr(importlib.import_module(name), name + "Test")().runTest()
-ours = [each.__file__ for name, each in sys.modules.items() if name.lower().startswith("esophagus")]
+prefixes = ("esophagus_suite", *names)
+ours = [each.__file__ for name, each in sys.modules.items() if name.startswith(prefixes)]
 assert all(file.startswith(tree) for file in ours), ours
 print("ran", len(ours), "modules")
 """
@@ -61,9 +62,9 @@ def test_the_installed_tree_runs_alone(tmp_path):
     subprocess.run(["cmake", "--install", tmp_path / "build", "--prefix", tmp_path], check=True)
     tree = tmp_path / "lib/qt-scripted-modules"
     assert sorted(path.stem for path in tree.glob("*.py")) == MODULES
-    icons = {path.name for path in ROOT.glob("Esophagus*/Resources/Icons/*")}
+    icons = {path.name for path in ROOT.glob("*/Resources/Icons/*")}
     assert {path.name for path in tree.glob("Resources/Icons/*")} == icons
-    command = [sys.executable, "-c", RUN_INSTALLED, tree, ROOT / "Testing", ROOT]
+    command = [sys.executable, "-c", RUN_INSTALLED, tree, ROOT / "Testing", ROOT, *MODULES]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("ran"), done.stderr
 

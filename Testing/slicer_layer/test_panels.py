@@ -258,12 +258,13 @@ def test_a_crashing_worker_leaves_the_scene_as_it_was(monkeypatch, wait):
     assert slicer.mrmlScene.GetNumberOfNodes() == before
 
 
-def test_a_wrong_model_folder_is_a_message(tmp_path, wait):
+def test_a_wrong_model_folder_is_a_message(tmp_path):
     auto = show("EsophagusAutoSeg")
     auto.volumeSelector.setCurrentNode(nodes.add_ct(noise_ct(), "CT"))
     auto.modelCombo.setCurrentText("From a folder…")
     auto.modelEdit.currentPath = str(tmp_path)
-    apply(auto, wait)
+    assert "is not a model" in auto.modelOptions.description.label.text
+    auto.applyButton.click()
     assert "is not a model" in auto.status.label.text
 
 

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from esophagus_suite import anatomy
-from esophagus_suite.errors import InputError
+from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.geometry.grid import Grid, box_slices, cropped, is_empty, mask_on, overlap
 from esophagus_suite.priors.names import Organ, organ_named
 
@@ -21,10 +21,10 @@ _FITTING_SHARE = 0.3  # of voxels above that; the bones of the public scans have
 
 @dataclass(frozen=True)
 class Candidate:
-    """A structure of a source. It is read only if it is wanted; None means that it is empty."""
+    """A structure of a source. It is read only if it is wanted."""
 
     name: str
-    read: Callable[[], sitk.Image | None]
+    read: Callable[[], sitk.Image]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def attach(
     for name, organ in organs.items():
         if pieces[name] and name in missing:
             notes.append(f"{name}: only {', '.join(each.name for each in pieces[name])} was found.")
-        if excused & (organ.members - lacking[name]):
+        if excused & organ.members and not excused & lacking[name]:
             notes.append(f"{name}: the source holds what was declared absent, and it is used.")
     return Priors(
         {name: held for name, held in pieces.items() if held},
@@ -165,8 +165,11 @@ class _Search:
         return None
 
     def _read(self, candidate: Candidate, organ: Organ) -> Piece | None:
-        mask = candidate.read()
-        if mask is None or is_empty(mask):
+        try:
+            mask = candidate.read()
+        except UnknownStructureError:  # named, but never drawn
+            return None
+        if is_empty(mask):
             return None
         own_grid, voxels = cropped(mask)
         piece = Piece(candidate.name, own_grid.image(voxels))

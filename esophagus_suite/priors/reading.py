@@ -1,20 +1,19 @@
 """Reading priors from files and case folders."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from esophagus_suite.contour import Contour
-from esophagus_suite.dicom.datasets import is_dicom, parsing, read_dataset
-from esophagus_suite.dicom.structure_set import StructureSet
-from esophagus_suite.errors import InputError, UnknownStructureError
+from esophagus_suite.dicom.datasets import is_dicom, is_export
+from esophagus_suite.dicom.exports import open_drawn
+from esophagus_suite.errors import InputError
 from esophagus_suite.files.case_folders import find_exports
 from esophagus_suite.files.cohorts import Case
-from esophagus_suite.files.contours import from_structure_set, read_contour
+from esophagus_suite.files.contours import ContourSource, contour_in
 from esophagus_suite.files.images import image_stem, read_image
+from esophagus_suite.files.label_images import LabelImage
 from esophagus_suite.files.scans import Scan
 from esophagus_suite.files.survey import ContourFile, ct_among, images_among
 from esophagus_suite.geometry.grid import Grid
@@ -44,7 +43,7 @@ def read_priors(
         sources = _in_case(folder, source.export.contour_files, ct, labels)
     elif not source.exists():
         raise InputError(f"{source} does not exist")
-    elif source.is_dir() or source.suffix.lower() == ".zip":
+    elif is_export(source):
         sources = _in_case(source, _contour_files(source), ct, labels)
     else:
         sources = [_in_file(source, ct, labels)]
@@ -53,18 +52,17 @@ def read_priors(
 
 def own_grid(source: Path) -> Grid:
     """The grid of a label map, or of the images in a folder."""
-    if source.is_dir():
-        folders = [source, *_inner_folders(source).values()]
-        paths = [path for folder in folders for path in _images_in(folder).values()]
-    else:
-        paths = [source] * bool(image_stem(source))
+    paths = [source] if image_stem(source) else _all_images(source)
     if not paths:
         raise InputError(f"{source} has no grid of its own; give --ct")
     return Grid.of(read_image(ct_among(paths) or paths[0]))
 
 
 def _contour_files(folder: Path) -> Sequence[ContourFile]:
-    contoured = [each for each in find_exports(folder.resolve()) if each.contour_files]
+    exports = find_exports(folder.resolve())
+    contoured = [each for each in exports if each.contour_files]
+    if not (contoured or _all_images(folder) or any(each.series for each in exports)):
+        raise InputError(f"{folder} holds no masks, label map or structure set")
     if len(contoured) > 1:
         raise InputError(f"{folder} holds structure sets of {len(contoured)} scans; give one")
     if contoured and contoured[0].problem:
@@ -80,18 +78,19 @@ def _in_case(
     if _OWN_FOLDER in inner:
         yield _masks(_images_in(inner[_OWN_FOLDER]))
     for file in contour_files:
-        if file.approval == "REJECTED":
-            continue
-        if file.is_segmentation:
-            yield _segments(file.path, file.names, ct)
-        else:
-            yield _rois(StructureSet(file.file), ct)
+        if file.approval != "REJECTED":
+            yield _named(open_drawn(file.file), ct)
     maps = [path for name, path in images.items() if name.lower().startswith(_MAPS)]
     if len(maps) > 1:
         raise InputError(f"{folder} holds {len(maps)} label maps; give the one with the priors")
     yield from (_in_file(path, ct, labels) for path in maps)
     yield from (_masks(_images_in(inner[name])) for name in _FOLDERS if name in inner)
     yield _masks(images)
+
+
+def _all_images(case: Path) -> list[Path]:
+    folders = [case, *_inner_folders(case).values()]
+    return [path for folder in folders for path in _images_in(folder).values()]
 
 
 def _inner_folders(folder: Path) -> dict[str, Path]:
@@ -105,14 +104,10 @@ def _images_in(folder: Path) -> dict[str, Path]:
 
 def _in_file(path: Path, ct: Scan | None, labels: str | None) -> list[Candidate]:
     if is_dicom(path):
-        dataset = read_dataset(path)
-        with parsing(path):
-            segments = [str(each.SegmentLabel) for each in dataset.get("SegmentSequence", [])]
-        return _segments(path, segments, ct) if segments else _rois(StructureSet(path), ct)
+        return _named(open_drawn(path), ct)
     image = read_image(path)
-    keys = [key for key in image.GetMetaDataKeys() if re.fullmatch(r"Segment\d+_Name", key)]
-    if keys:
-        return _segments(path, list(map(image.GetMetaData, keys)), None)
+    if image.HasMetaDataKey("Segment0_Name"):
+        return _named(LabelImage(path), None)
     label_map, names = LabelMap(image, str(path)), header_table(path, image)
     if not names and labels is None and len(label_map.ids) <= 1:
         names = dict.fromkeys([0, *label_map.ids], image_stem(path) or path.stem)
@@ -120,26 +115,17 @@ def _in_file(path: Path, ct: Scan | None, labels: str | None) -> list[Candidate]
 
 
 def _masks(files: dict[str, Path]) -> list[Candidate]:
-    return [_candidate(name, partial(read_contour, path)) for name, path in files.items()]
+    def read(path: Path) -> sitk.Image:
+        if len((source := LabelImage(path)).names) > 1:
+            raise InputError(f"{path} has several labels, but is named as one structure")
+        return source.contour(0).mask
+
+    return [Candidate(name, partial(read, path)) for name, path in files.items()]
 
 
-def _segments(path: Path, names: Sequence[str], ct: Scan | None) -> list[Candidate]:
-    return [_candidate(name, partial(read_contour, path, ct, name)) for name in names]
+def _named(source: ContourSource, ct: Scan | None) -> list[Candidate]:
+    def read(index: int) -> sitk.Image:
+        # A series alone spares the memory of masks of the whole scan.
+        return contour_in(source, index, (ct.series or ct) if ct else None).mask
 
-
-def _rois(source: StructureSet, ct: Scan | None) -> list[Candidate]:
-    frame = (ct.series or ct) if ct else None  # a series spares the memory of whole-scan masks
-    return [
-        _candidate(name, partial(from_structure_set, source, index, frame))
-        for index, name in enumerate(source.names)
-    ]
-
-
-def _candidate(name: str, read: Callable[[], Contour]) -> Candidate:
-    def mask() -> sitk.Image | None:
-        try:
-            return read().mask
-        except UnknownStructureError:  # named, but never drawn
-            return None
-
-    return Candidate(name, mask)
+    return [Candidate(name, partial(read, index)) for index, name in enumerate(source.names)]

@@ -9,6 +9,7 @@ import slicer.packaging
 
 from esophagus_suite import PRODUCT
 from esophagus_suite.errors import InputError
+from esophagus_suite.priors.totalsegmentator import is_in_this_python
 
 # What each feature needs beyond Slicer's own. No floors: another extension's older copy must stay.
 PACKAGES = ["Jinja2", "matplotlib", "onnxruntime", "scikit-image", "tqdm"]
@@ -67,3 +68,13 @@ def ensure_gpu_support() -> None:
 def ensure_training_support() -> None:
     ensure_gpu_support()
     ensure_packages(TRAINING_PACKAGES)
+
+
+def ensure_totalsegmentator() -> None:
+    """Its extension installs it without pinning Slicer's packages, so that is left to the user."""
+    if not is_in_this_python():
+        raise InputError(
+            "install the TotalSegmentator extension in the Extensions Manager, and let its module "
+            "install its Python package, first"
+        )
+    ensure_packages()

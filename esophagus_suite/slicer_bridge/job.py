@@ -9,6 +9,7 @@ from esophagus_suite.errors import InputError
 from esophagus_suite.files.scans import check_hounsfield_units
 from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.models.pipeline import Segmentation
+from esophagus_suite.priors.priors import Priors
 from esophagus_suite.slicer_bridge import nodes, worker
 from esophagus_suite.slicer_bridge.process import Process
 
@@ -44,5 +45,13 @@ class VolumeJob[Result](Process[Result]):
 class Job(VolumeJob[Segmentation]):
     """Segments one volume."""
 
-    def __init__(self, volume: slicer.vtkMRMLScalarVolumeNode, model: str, device: str) -> None:
-        super().__init__(volume, worker.segment, model, device)
+    def __init__(
+        self,
+        volume: slicer.vtkMRMLScalarVolumeNode,
+        model: str,
+        device: str,
+        priors: Priors | None = None,
+        margin_mm: float | None = None,
+    ) -> None:
+        self.model, self.priors = model, priors
+        super().__init__(volume, worker.segment, model, device, priors, margin_mm)

@@ -15,7 +15,7 @@ from vtk.util import numpy_support
 
 from esophagus_suite import anatomy
 from esophagus_suite.contour import Contour
-from esophagus_suite.errors import InputError
+from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.contours import on_grid
 from esophagus_suite.files.label_images import AUTOMATIC_TAG
 from esophagus_suite.geometry.grid import Grid, box_slices, is_empty, occupied_box
@@ -109,6 +109,21 @@ def add_ct(image: sitk.Image, name: str) -> slicer.vtkMRMLScalarVolumeNode:
     return volume
 
 
+def add_derived_volume(image: sitk.Image, name: str) -> slicer.vtkMRMLScalarVolumeNode:
+    """A volume only to be looked at: not saved, not offered as a CT, and shown voxel by voxel."""
+    volume = slicer.vtkMRMLScalarVolumeNode()
+    volume.SetName(name)
+    volume.SetHideFromEditors(True)
+    slicer.mrmlScene.AddNode(volume)
+    fill_volume(volume, image)
+    display = volume.GetDisplayNode()
+    display.SetAutoWindowLevel(False)
+    display.SetInterpolate(False)
+    for node in (volume, display):
+        node.SetSaveWithScene(False)
+    return volume
+
+
 def _series_key(volume: slicer.vtkMRMLScalarVolumeNode) -> str:
     from_browser = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
     return volume.GetAttribute(SERIES) or min(from_browser, default="")
@@ -155,19 +170,24 @@ def _labelmap(mask: sitk.Image) -> slicer.vtkOrientedImageData:
     return labelmap
 
 
-def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Contour:
-    """The segment as it is now, on the grid of `volume` if there is one."""
+def check_drawn_on(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
     drawn_on = segment.drawn_on
-    if volume is not None and drawn_on is not None and drawn_on is not volume:
+    if drawn_on is not None and drawn_on is not volume:
         raise InputError(
             f"the segment was drawn on {drawn_on.GetName()!r}, not on {volume.GetName()!r}"
         )
     series = segment.node.GetAttribute(SERIES)
-    if volume is not None and drawn_on is None and series and series != _series_key(volume):
+    if drawn_on is None and series and series != _series_key(volume):
         raise InputError(f"the segment was drawn on another series than {volume.GetName()!r}")
+
+
+def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Contour:
+    """The segment as it is now, on the grid of `volume` if there is one."""
+    if volume is not None:
+        check_drawn_on(segment, volume)
     name, made_by = segment.vtk_segment.GetName(), segment.tag(AUTOMATIC_TAG)
     contour = Contour(
-        _mask_of(segment, volume or segment.node),
+        mask_of(segment, volume or segment.node),
         name,
         automatic=bool(made_by) or anatomy.is_marked_automatic(name),
         made_by=made_by,
@@ -181,7 +201,7 @@ def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) 
     return on_grid(contour, own.part([-_ROOM] * 3, np.add(own.size, _ROOM)))
 
 
-def _mask_of(segment: Segment, frame: slicer.vtkMRMLTransformableNode) -> sitk.Image:
+def mask_of(segment: Segment, frame: slicer.vtkMRMLTransformableNode) -> sitk.Image:
     node, name = segment.node, segment.vtk_segment.GetName()
     has_labelmap = node.GetSegmentation().ContainsRepresentation("Binary labelmap")
     if not (has_labelmap or node.CreateBinaryLabelmapRepresentation()):
@@ -189,7 +209,7 @@ def _mask_of(segment: Segment, frame: slicer.vtkMRMLTransformableNode) -> sitk.I
     labelmap = slicer.vtkOrientedImageData()
     node.GetBinaryLabelmapRepresentation(segment.id, labelmap)
     if labelmap.IsEmpty():
-        raise InputError(f"the segment {name!r} is empty")
+        raise UnknownStructureError(f"the segment {name!r} is empty")
     if node.GetParentTransformNode() is not frame.GetParentTransformNode():
         between = vtk.vtkGeneralTransform()
         slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(

@@ -55,9 +55,19 @@ def folder_edit(tip: str) -> ctk.ctkPathLineEdit:
     return edit
 
 
+def file_edit(tip: str) -> ctk.ctkPathLineEdit:
+    edit = folder_edit(tip)
+    edit.filters = ctk.ctkPathLineEdit.Files
+    return edit
+
+
 def volume_selector(tip: str) -> slicer.qMRMLNodeComboBox:
+    return node_selector("vtkMRMLScalarVolumeNode", tip)
+
+
+def node_selector(kind: str, tip: str) -> slicer.qMRMLNodeComboBox:
     selector = slicer.qMRMLNodeComboBox()
-    selector.nodeTypes = ["vtkMRMLScalarVolumeNode"]
+    selector.nodeTypes = [kind]
     selector.showChildNodeTypes = False
     selector.noneEnabled = True  # or it would pick a volume, and so a patient, by itself
     selector.addEnabled = False
@@ -65,6 +75,15 @@ def volume_selector(tip: str) -> slicer.qMRMLNodeComboBox:
     selector.toolTip = tip
     selector.setMRMLScene(slicer.mrmlScene)
     return selector
+
+
+def read_only_table(height: int) -> qt.QTableWidget:
+    table = qt.QTableWidget()
+    table.minimumHeight = height
+    table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
+    for header in (table.verticalHeader(), table.horizontalHeader()):
+        header.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+    return table
 
 
 def remembered(key: str, default: str = "") -> str:

@@ -5,23 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 import qt
 
 from esophagus_suite.flags import Flag, Level
-from esophagus_suite.slicer_bridge.gui.controls import FAULT_COLOUR
+from esophagus_suite.slicer_bridge.gui.controls import FAULT_COLOUR, read_only_table
 
 
 class FlagTable:
     def __init__(self, go_to: Callable[[Flag], object]) -> None:
         self._flags: Sequence[Flag] = ()
         self._tickable: list[int] = []
-        self.table = table = qt.QTableWidget(0, 3)
+        self.table = table = read_only_table(190)
+        table.columnCount = 3
         table.setHorizontalHeaderLabels(["Level", "z, mm", "Finding"])
         table.toolTip = "Click a flag to go to its slice. A note may be anatomy or intent."
-        table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
         table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
-        table.minimumHeight = 190
         table.verticalHeader().hide()
-        table.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-        table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
         table.horizontalHeader().setSectionResizeMode(2, qt.QHeaderView.Stretch)
         table.connect("cellClicked(int,int)", lambda index, _: go_to(self._flags[index]))
         table.horizontalHeader().connect(

@@ -1,5 +1,7 @@
 """What every module's panel does about the scene."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import qt
@@ -61,11 +63,17 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def refresh(self) -> None:
         if self.userIsActing:
-            self._showing = True
-            try:
+            with self.quietly():
                 self.showState()
-            finally:
-                self._showing = False
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """For the panel's own changes to controls and scene, which it need not react to."""
+        self._showing = True
+        try:
+            yield
+        finally:
+            self._showing = False
 
     def refreshSoon(self) -> None:
         """Once for a burst of events, such as a brush stroke's."""
