@@ -1,95 +1,80 @@
-"""Train the bundled esophagus model with `esophagus-suite train`. Run it again to resume.
+"""Train a bundled model with `esophagus-suite train`. Run it again to resume.
 
-    python scripts/train_bundled_model.py DATA build/esophagus
+    python scripts/train_bundled_model.py esophagus DATA WORK [--hold-out CASE]
+    python scripts/train_bundled_model.py neck-target DATA WORK
 
-DATA holds the public cases that docs/model.md lists. The last round's folder is the model.
+DATA holds the public cases that docs/model.md lists. The last folder written in WORK is the model.
 """
 
 import argparse
-import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-import SimpleITK as sitk
+import public_cohorts
 
 from esophagus_suite.cli.main import main as esophagus_suite
 from esophagus_suite.files.output import atomically
 
-SEGMENTER_STEPS = (5000, 7000, 6500)  # the first round has no unlabelled scans
-EXPERT_CASES = ("dicom/lctsc-s1-101", "chest/lctsc-s1-102", "chest/lctsc-s3-012")
-LICENCE = "Apache-2.0; the training data's credit must be kept"
-CREDIT = (
-    "Lung CT Segmentation Challenge 2017 (Yang et al.), LIDC-IDRI (Armato et al.), "
-    "4D-Lung (Hugo et al.), NSCLC Radiogenomics (Bakr et al.) and ACRIN-FLT-Breast "
-    "(Kinahan et al.), from The Cancer Imaging Archive, CC BY 3.0; OpenKBP (Babier et al.), MIT"
+ESOPHAGUS_STEPS = (3000, 6000, 6000)  # the first round has no unlabelled scans
+NECK_TARGET_STEPS = 6000
+NECK_ORGANS = "SpinalCord,Brainstem,Esophagus,Larynx,Mandible,LeftParotid,RightParotid"
+NECK_TARGET_IS = (
+    "An average treated head-and-neck volume, high-dose region and set-up margin included. "
+    "It knows neither the tumour's site, side nor stage."
 )
 
-
-def write_slices(ct: Path, slices: slice, case: Path) -> None:
-    case.mkdir(parents=True)
-    sitk.WriteImage(sitk.ReadImage(ct)[:, :, slices], case / "ct.nii.gz")
+type Round = tuple[Path, list[object]]
 
 
-def write_extra_cohorts(data: Path, folder: Path) -> None:
-    """`neck`: plausible contours of the upper esophagus. `no-organ`: heads and an abdomen."""
-    for contour in sorted(data.glob("neck/train/*/structures/Esophagus.nii.gz")):
-        case, mask = contour.parents[1], sitk.ReadImage(contour)
-        x_mm, y_mm, z_mm = mask.GetSpacing()
-        areas_mm2 = np.count_nonzero(sitk.GetArrayViewFromImage(mask), axis=(1, 2)) * x_mm * y_mm
-        slices = np.flatnonzero(areas_mm2)
-        # Shorter ones may stop below the cricoid; much wider ones take in the trachea.
-        if len(slices) * z_mm < 50 or areas_mm2[slices].mean() > 260:
-            continue
-        shutil.copytree(case, folder / "neck" / case.name, copy_function=shutil.copyfile)
-        head = int(slices[-1] + 1 + 12 / z_mm)
-        if (len(areas_mm2) - head) * z_mm >= 60:
-            write_slices(case / "ct.nii.gz", slice(head, None), folder / "no-organ" / case.name)
-    # Cases are drawn evenly, so the one abdomen is repeated to weigh about as much as the heads.
-    for copy in range(30):
-        abdomen = data / "abdomen-pelvis/acrin-flt-breast-001/ct.nii.gz"
-        write_slices(abdomen, slice(0, -15), folder / "no-organ" / f"abdomen-{copy}")
+def esophagus_rounds(data: Path, work: Path, hold_out: str | None) -> Iterator[Round]:
+    """Each round labels the unlabelled scans for the next."""
+    cohorts, folder = work / "cohorts", work / (f"without-{hold_out}" if hold_out else "esophagus")
+    experts = {Path(case).name: data / case for case in public_cohorts.EXPERT_CASES}
+    validation = experts.pop(hold_out) if hold_out else data / "chest-validation"
+    for number, steps in enumerate(ESOPHAGUS_STEPS, 1):
+        options: list[object] = [*experts.values(), cohorts / "neck", "--validation", validation]
+        options += ["--without-organ", cohorts / "heads", "--without-organ", cohorts / "abdomen"]
+        options += ["--steps", steps, "--batch", 8, "--seed", number]
+        if number > 1:
+            options += ["--init", folder / f"round-{number - 1}"]
+            options += ["--unlabelled", data / "chest-unlabelled"]
+        yield folder / f"round-{number}", options
 
 
-def train_round(number: int, data: Path, work: Path, experts: Path) -> int:
-    options = [experts, work / "cohorts/neck", "-o", work / f"round-{number}"]
-    options += ["--without-organ", work / "cohorts/no-organ"]
-    options += ["--validation", data / "chest-validation"]
-    options += ["--steps", SEGMENTER_STEPS[number - 1], "--seed", number]
-    options += ["--credit", CREDIT, "--licence", LICENCE]
-    if number > 1:
-        options += [
-            "--init",
-            work / f"round-{number - 1}",
-            "--unlabelled",
-            data / "chest-unlabelled",
-        ]
-    return esophagus_suite(["train", *map(str, options)])
+def neck_target_rounds(data: Path, work: Path) -> Iterator[Round]:
+    options: list[object] = [data / "neck/train", "--validation", data / "neck/validation"]
+    options += ["--without-organ", work / "cohorts/trunks", "--structure", "PTV70,PTV63,PTV56"]
+    options += ["--encoding", "mi", "--prior-set", NECK_ORGANS, "--optional-priors"]
+    options += ["--name", "zNeckTarget^AI", "--description", NECK_TARGET_IS]
+    yield work / "neck-target", [*options, "--steps", NECK_TARGET_STEPS, "--batch", 6]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=["esophagus", "neck-target"])
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument(
-        "--rounds", type=int, default=len(SEGMENTER_STEPS), help="stop after this many"
+        "--hold-out",
+        choices=[Path(case).name for case in public_cohorts.EXPERT_CASES],
+        help="keep this expert case from every round, for benchmarks/accuracy.py",
     )
     options = parser.parse_args()
-    cohorts = options.work / "cohorts"
-    if not cohorts.exists():
-        with atomically(cohorts) as draft:
-            write_extra_cohorts(options.data, draft)
-            for case in EXPERT_CASES:
-                shutil.copytree(
-                    options.data / case,
-                    draft / "experts" / Path(case).name,
-                    copy_function=shutil.copyfile,
-                )
-    for number in range(1, options.rounds + 1):
-        done = (options.work / f"round-{number}").exists()
-        if not done and (
-            status := train_round(number, options.data, options.work, cohorts / "experts")
-        ):
+    data, work = options.data, options.work
+    if not (work / "cohorts").exists():
+        with atomically(work / "cohorts") as draft:
+            public_cohorts.write_esophagus_cohorts(data, draft)
+            public_cohorts.write_neck_target_cohorts(data, draft)
+    rounds = (
+        esophagus_rounds(data, work, options.hold_out)
+        if options.model == "esophagus"
+        else neck_target_rounds(data, work)
+    )
+    terms = ["--credit", public_cohorts.CREDIT, "--licence", public_cohorts.LICENCE]
+    for output, arguments in rounds:
+        command = ["train", *map(str, [*arguments, *terms, "-o", output])]
+        if not output.exists() and (status := esophagus_suite(command)):
             return status
     return 0
 

@@ -12,6 +12,7 @@ from generated import TALL, contour, tube, voxels_of, write_dicom_ct
 from torch import nn
 
 from esophagus_suite.errors import InputError
+from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.metrics.comparison import compare
 from esophagus_suite.models.backends import torch_backend
@@ -19,13 +20,15 @@ from esophagus_suite.models.card import BUNDLED
 from esophagus_suite.models.model import load_model
 from esophagus_suite.models.pipeline import segment
 from esophagus_suite.models.stage import SEGMENTER
+from esophagus_suite.priors.priors import Priors
 from esophagus_suite.training import fitting, labels
 from esophagus_suite.training.batches import Batches
 from esophagus_suite.training.examples import Kind
 from esophagus_suite.training.plan import Plan
 from esophagus_suite.training.preparing import Prepared, make_example
 from esophagus_suite.training.recipes import DEFAULT, PAPER
-from esophagus_suite.training.trainer import split_by_patient, train
+from esophagus_suite.training.selection import split_by_patient
+from esophagus_suite.training.trainer import train
 
 BODY = TALL.part([-24, -24, 0], [88, 88, 80])
 TINY = replace(
@@ -67,7 +70,7 @@ def example(contoured):
     voxels = voxels_of(whole)
     voxels[~np.isin(np.arange(80), contoured)] = 0
     found = labels.from_contour(contour(voxels, BODY))
-    return make_example(ct, found, SEGMENTER, DEFAULT.fittings[SEGMENTER].stage)
+    return make_example(ct, found, SEGMENTER, DEFAULT.fittings[SEGMENTER], Priors())
 
 
 def test_an_interrupted_run_resumes_and_its_model_finds_the_organ(tmp_path):
@@ -228,7 +231,7 @@ def test_skipped_slices_are_interpolated_and_a_far_speck_makes_no_contour_whole(
 
 
 def test_bending_and_widening_keep_the_label_on_the_organ(monkeypatch):
-    monkeypatch.setattr("esophagus_suite.training.batches.Painter.paint", lambda _, values: values)
+    monkeypatch.setattr("esophagus_suite.training.batches.paint", lambda values, *_: values)
     batches = Batches([example(range(80))], DEFAULT.fittings[SEGMENTER], seed=0)
     for channels, label, _ in (batches[step] for step in range(4)):
         hounsfield = (channels[:, :1] + 1) * 230 - 200
@@ -237,12 +240,12 @@ def test_bending_and_widening_keep_the_label_on_the_organ(monkeypatch):
 
 def test_two_scans_of_a_patient_stay_on_one_side():
     cases = [
-        Prepared(None, Path(str(number)), Kind.FULL, f"patient {number // 2}")
+        Prepared(Case(Path(str(number)), patient=f"patient {number // 2}"), Path(), Kind.FULL, "")
         for number in range(20)
     ]
     training, held_out = split_by_patient(cases, 0.2, seed=0)
     assert (len(training), len(held_out)) == (16, 4)
-    assert not {case.patient for case in training} & {case.patient for case in held_out}
+    assert not {each.case.patient for each in training} & {each.case.patient for each in held_out}
 
 
 @pytest.mark.parametrize(
@@ -256,8 +259,8 @@ def test_two_scans_of_a_patient_stay_on_one_side():
 )
 def test_torch_gives_the_mask_of_onnx_runtime(chest, model, chest_result, device):
     backends = {
-        name: torch_backend(BUNDLED / "esophagus", name, stage, device)
-        for name, stage in model.card.stages.items()
+        name: torch_backend(BUNDLED / "esophagus", name, model.card, device)
+        for name in model.card.stages
     }
     result = segment(chest, replace(model, backends=backends))
     assert compare(result.contour, chest_result.contour).dice >= 0.998

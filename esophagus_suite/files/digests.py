@@ -11,6 +11,5 @@ from esophagus_suite.geometry.grid import along_patient_axes
 def scan_digest(ct: sitk.Image) -> str:
     """The same for one scan in any format and axis order, and after any anonymiser."""
     upright = along_patient_axes(ct)
-    voxels = sitk.GetArrayViewFromImage(upright)
-    middle = np.rint(voxels[len(voxels) // 2]).astype("<i2")
-    return sha256(middle.tobytes()).hexdigest()[:16]
+    sample = sitk.GetArrayViewFromImage(upright)[::3, ::3, ::3]
+    return sha256(np.rint(sample).astype("<i2").tobytes()).hexdigest()[:16]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from esophagus_suite.errors import InputError
-from esophagus_suite.models.stage import Stage
+from esophagus_suite.models.card import Card
 
 type Backend = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 
@@ -40,11 +40,12 @@ def choose_device(wanted: str) -> str:
     return "cpu"
 
 
-def onnx_backend(folder: Path, name: str, stage: Stage) -> Backend:
+def onnx_backend(folder: Path, name: str, card: Card, threads: int | None = None) -> Backend:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
     # Idle threads would otherwise spin while the next step resamples.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     path = folder / f"{name}.onnx"
@@ -52,17 +53,18 @@ def onnx_backend(folder: Path, name: str, stage: Stage) -> Backend:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise InputError(f"{path} is missing or damaged") from error
-    if session.get_inputs()[0].shape[1] != len(stage.windows_hu):
+    inputs = len(card.stages[name].windows_hu) + card.prior_encoding.channel_count
+    if session.get_inputs()[0].shape[1] != inputs:
         raise InputError(f"{path} is not the network that its model describes")
     return lambda channels: session.run(None, {"channels": channels[None]})[0][0, 0]
 
 
-def torch_backend(folder: Path, name: str, stage: Stage, device: str) -> Backend:
+def torch_backend(folder: Path, name: str, card: Card, device: str) -> Backend:
     import torch
 
     from esophagus_suite.models.weights import load_network
 
-    network = load_network(folder, name, stage).to(device)
+    network = load_network(folder, name, card).to(device)
 
     def run(channels: NDArray[np.float32]) -> NDArray[np.float32]:
         with torch.inference_mode():

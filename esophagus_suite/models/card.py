@@ -5,11 +5,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from esophagus_suite import anatomy
 from esophagus_suite.errors import InputError
 from esophagus_suite.models.stage import STAGES, Stage
+from esophagus_suite.priors.encoding import Encoding
 
 CARD = "model.json"
 FORMAT_VERSION = 1
+VALIDATION_DICE, INITIAL_DICE = "validation_dice", "initial_validation_dice"
 BUNDLED = Path(__file__).with_name("bundled")
 
 
@@ -18,14 +21,32 @@ class Card:
     structure: str
     tubular: bool  # one region on every slice, as tracking assumes
     stages: dict[str, Stage]
-    prior_encoding: dict[str, Any] = field(default_factory=lambda: {"name": "base", "values": {}})
+    prior_encoding: Encoding = field(default_factory=Encoding)
     training: dict[str, Any] = field(default_factory=dict)
     accuracy: dict[str, Any] = field(default_factory=dict)
     licence: str = ""
+    labels: tuple[str, ...] = ()  # the structures whose union it learnt; by default `structure`
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", tuple(self.labels or self.structure.split("+")))
+
+    @property
+    def is_target(self) -> bool:
+        return all(map(is_target, self.labels))
+
+    @property
+    def includes_margin(self) -> bool:
+        """Whether it learnt from PTVs, which must be contracted to give a CTV."""
+        return all(anatomy.roi_type(label) == "PTV" for label in self.labels)
 
     def write(self, folder: Path) -> None:
         fields = {"format_version": FORMAT_VERSION} | asdict(self)
         (folder / CARD).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+
+def is_target(name: str) -> bool:
+    return anatomy.roi_type(name) in ("CTV", "PTV")
 
 
 def bundled_models() -> list[str]:
@@ -51,9 +72,8 @@ def read_card(folder: Path) -> Card:
         if (version := fields.pop("format_version")) != FORMAT_VERSION:
             raise InputError(f"{path} has format {version}, which needs a newer EsophagusSuite")
         stages = {name: _stage(**fields["stages"][name]) for name in STAGES}
-        card = Card(**fields | {"stages": stages})
-        if card.prior_encoding["name"] != "base":
-            raise InputError(f"{path} uses anatomical priors, which need a newer EsophagusSuite")
+        encoding = Encoding(**fields["prior_encoding"])
+        card = Card(**fields | {"stages": stages, "prior_encoding": encoding})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a valid model description ({error!r})") from error
     return card

@@ -24,12 +24,21 @@ class Model:
     runtime: str
 
     def probabilities(
-        self, stage_name: str, hounsfield: NDArray[np.float32], *, as_teacher: bool = False
+        self,
+        stage_name: str,
+        hounsfield: NDArray[np.float32],
+        value_map: NDArray[np.uint8] | None = None,
+        *,
+        as_teacher: bool = False,
     ) -> NDArray[np.float32]:
         """Run one network on a volume on its grid; as a teacher, on its mirror image too."""
         stage, run = self.card.stages[stage_name], self.backends[stage_name]
         padding = [(0, extra) for extra in -np.array(hounsfield.shape) % stage.size_multiple]
-        channels = stage.channels(np.pad(hounsfield, padding, mode="edge"))
+        if value_map is None:
+            value_map = np.zeros(hounsfield.shape, np.uint8)
+        priors = self.card.prior_encoding.channels(value_map, hounsfield)
+        layers = np.stack([*stage.windowed(hounsfield), *priors], dtype=np.float32)
+        channels = np.pad(layers, [(0, 0), *padding], mode="edge")
         if as_teacher:
             both = run(channels), run(channels[..., ::-1].copy())[..., ::-1]
             rounds = self.card.training.get("rounds", [])
@@ -41,16 +50,18 @@ class Model:
         return np.asarray(result[tuple(map(slice, hounsfield.shape))], np.float32)
 
 
-def load_model(model: str | Path = "esophagus", device: str = "auto") -> Model:
+def load_model(
+    model: str | Path = "esophagus", device: str = "auto", threads: int | None = None
+) -> Model:
     """Load a bundled model by name, or a model folder, for `auto`, `cpu` or `cuda`."""
     folder = model_folder(model)
     card, device = read_card(folder), choose_device(device)
     on_cpu = device == "cpu"
     backends = {
-        name: onnx_backend(folder, name, stage)
+        name: onnx_backend(folder, name, card, threads)
         if on_cpu
-        else torch_backend(folder, name, stage, device)
-        for name, stage in card.stages.items()
+        else torch_backend(folder, name, card, device)
+        for name in card.stages
     }
     return Model(
         folder.resolve().name, card, backends, device, "onnxruntime" if on_cpu else "torch"

@@ -19,11 +19,12 @@ class ResidualUNet(nn.Module):
     resolution would take more than half of a CPU's time.
     """
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, prior_channels: int = 0) -> None:
         super().__init__()
         top, *lower = stage.strides_zyx
         levels = list(zip(stage.features, stage.features[1:], lower, strict=False))
-        first = _block(len(stage.windows_hu), stage.features[0], top, depth=2 * top[0] - 1)
+        self.inputs = len(stage.windows_hu) + prior_channels
+        first = _block(self.inputs, stage.features[0], top, depth=2 * top[0] - 1)
         self.down = nn.ModuleList([first, *(_block(*level) for level in levels)])
         self.enlarge = nn.ModuleList(
             nn.ConvTranspose3d(coarse, fine, stride, stride, bias=False)

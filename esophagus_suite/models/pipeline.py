@@ -1,7 +1,7 @@
 """From a CT to a contour: localise, segment, clean up, and return to the CT's grid."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from esophagus_suite import PRODUCT, __version__, anatomy
 from esophagus_suite.contour import Contour
-from esophagus_suite.errors import OrganNotFoundError
+from esophagus_suite.errors import InputError, OrganNotFoundError
 from esophagus_suite.flags import Flag, Kind, Level, flag_along
 from esophagus_suite.geometry.grid import (
     AIR_HU,
@@ -24,11 +24,14 @@ from esophagus_suite.geometry.grid import (
     upright,
 )
 from esophagus_suite.geometry.planes import runs
+from esophagus_suite.models.card import Card, is_target
+from esophagus_suite.models.margins import check_margin, contracted
 from esophagus_suite.models.model import Model
 from esophagus_suite.models.orientation import check_orientation, check_trachea_is_on_top
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
 from esophagus_suite.models.tracking import DOUBTFUL, track, tube_in
-from esophagus_suite.models.views import amid_tissue, box_around, whole_patient
+from esophagus_suite.models.views import CONTEXT_MM, amid_tissue, box_around, whole_patient
+from esophagus_suite.priors.priors import Priors
 from esophagus_suite.progress import Progress, silent
 
 _MARGIN_MM = (32.0, 32.0, 36.0)
@@ -73,11 +76,21 @@ def doubtful_stretches(
 
 
 def segment(
-    ct: sitk.Image, model: Model, progress: Progress = silent, *, as_teacher: bool = False
+    ct: sitk.Image,
+    model: Model,
+    progress: Progress = silent,
+    *,
+    priors: Priors | None = None,
+    margin_mm: float | None = None,
+    as_teacher: bool = False,
 ) -> Segmentation:
-    """Contour the model's structure on the CT's grid, or raise `OrganNotFoundError`."""
+    """Contour the model's structure on the CT's grid, or raise `OrganNotFoundError`.
+
+    A model of PTVs gives a CTV if `margin_mm` is the set-up margin to take off.
+    """
+    check_request(model.card, priors, margin_mm)
     try:
-        result = _segment(ct, model, progress, as_teacher)
+        result = _segment(ct, model, priors or Priors(), progress, as_teacher)
     except OrganNotFoundError:
         if model.card.tubular:
             check_orientation(ct, model)
@@ -87,17 +100,41 @@ def segment(
         slice_mm = model.card.stages[SEGMENTER].spacing_zyx_mm[0]
         if not anatomy.is_full_length((result.confidence >= DOUBTFUL).sum() * slice_mm):
             check_orientation(ct, model)
-    return result
+    return result if margin_mm is None else _as_ctv(result, margin_mm)
 
 
-def _segment(ct: sitk.Image, model: Model, progress: Progress, as_teacher: bool) -> Segmentation:
+def check_request(card: Card, priors: Priors | None, margin_mm: float | None) -> None:
+    if margin_mm is not None:
+        check_margin(card, margin_mm)
+    settled = (*priors.found, *priors.absent) if priors else ()
+    lacking = [name for name in card.prior_encoding.values if name not in settled]
+    if lacking and not card.prior_encoding.optional:
+        raise InputError(
+            f"this model needs priors that are missing: {', '.join(lacking)}; "
+            "attach them, or declare an organ that the patient lacks absent"
+        )
+
+
+def _as_ctv(result: Segmentation, margin_mm: float) -> Segmentation:
+    mask = contracted(result.contour.mask, margin_mm)
+    if is_empty(mask):
+        raise OrganNotFoundError(f"nothing is left once {margin_mm:g} mm are taken off")
+    made_by = f"{result.contour.made_by}, contracted by {margin_mm:g} mm"
+    ctv = replace(result.contour, mask=mask, name="CTV^AI", roi_type="CTV", made_by=made_by)
+    return replace(result, contour=ctv)
+
+
+def _segment(
+    ct: sitk.Image, model: Model, priors: Priors, progress: Progress, as_teacher: bool
+) -> Segmentation:
     started, stage = time.perf_counter(), model.card.stages[SEGMENTER]
     progress("Segmenting", 0)
     stored, ct = Grid.of(ct), along_patient_axes(ct)  # so that the axis order changes nothing
-    grid, guide = _localise(ct, model)
+    grid, guide = _localise(ct, model, priors)
     progress("Segmenting", 0.35)
     hounsfield = average_onto(ct, grid, AIR_HU)
-    probabilities = model.probabilities(SEGMENTER, hounsfield, as_teacher=as_teacher)
+    value_map = priors.value_map(grid, model.card.prior_encoding.values)
+    probabilities = model.probabilities(SEGMENTER, hounsfield, value_map, as_teacher=as_teacher)
     progress("Segmenting", 0.85)
 
     name, centreline_mm, confidence = model.card.structure, np.empty((0, 3)), np.empty(0)
@@ -118,7 +155,12 @@ def _segment(ct: sitk.Image, model: Model, progress: Progress, as_teacher: bool)
 
     made_by = f"{PRODUCT} {__version__}, model {model.name}, {model.device}, unreviewed"
     contour = Contour(
-        mask, name, automatic=True, made_by=made_by, coded_as_esophagus=model.card.tubular
+        mask,
+        name,
+        automatic=True,
+        made_by=made_by,
+        coded_as_esophagus=model.card.tubular,
+        roi_type="CONTROL" if model.card.is_target and not is_target(name) else "",
     )
     seconds = time.perf_counter() - started
     return Segmentation(
@@ -130,11 +172,14 @@ def _not_found(model: Model) -> OrganNotFoundError:
     return OrganNotFoundError(f"the model finds no {model.card.structure} in this scan")
 
 
-def _localise(ct: sitk.Image, model: Model) -> tuple[Grid, sitk.Image]:
+def _localise(ct: sitk.Image, model: Model, priors: Priors) -> tuple[Grid, sitk.Image]:
     """The segmenter's box, and the localiser's probabilities on the shrunken scan."""
     stage = model.card.stages[LOCALISER]
     grid, hounsfield = whole_patient(ct, stage)
-    probabilities = model.probabilities(LOCALISER, hounsfield)
+    encoding = model.card.prior_encoding
+    probabilities = model.probabilities(
+        LOCALISER, hounsfield, priors.value_map(grid, encoding.values)
+    )
     if model.card.tubular:
         probabilities *= amid_tissue(hounsfield, stage)
         indices = track(probabilities, stage, _WORTH_A_LOOK)
@@ -142,8 +187,9 @@ def _localise(ct: sitk.Image, model: Model) -> tuple[Grid, sitk.Image]:
         indices = np.argwhere(_without_fragments(probabilities) > 0.5)
     if not len(indices):
         raise _not_found(model)
-    points, margin_mm = grid.to_points(indices[:, ::-1]), np.array(_MARGIN_MM)
-    if model.card.tubular:
+    points, margin_mm = grid.to_points(indices[:, ::-1]), np.array(CONTEXT_MM)
+    if model.card.tubular and not encoding.is_z_scored:  # z-scores need the box of training
+        margin_mm = np.array(_MARGIN_MM)
         # The localiser may have seen only a part: leave room for the rest at either end.
         unseen_mm = max(anatomy.LONGEST_MM - np.ptp(points[:, 2]) - margin_mm[2], 0)
         margin_mm += unseen_mm * np.array(_COURSE)

@@ -1,6 +1,7 @@
 """What a network is shown and how it is built. Training and inference share this."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ class Stage:
         """What each side of an input must be a multiple of."""
         return np.asarray(np.prod(self.strides_zyx, axis=0))
 
-    def channels(self, hounsfield: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Each window scaled to -1...1, stacked along a new first axis."""
-        scaled = [(hounsfield - low) * (2 / (high - low)) - 1 for low, high in self.windows_hu]
-        return np.stack(scaled, dtype=np.float32).clip(-1, 1)
+    def windowed(self, hounsfield: Any) -> list[Any]:
+        """Each window of a numpy array or a torch tensor, scaled to -1...1."""
+        scaled = ((hounsfield - low) * (2 / (high - low)) - 1 for low, high in self.windows_hu)
+        return [each.clip(-1, 1) for each in scaled]

@@ -8,6 +8,7 @@ from scipy import ndimage
 from esophagus_suite.geometry.grid import AIR_HU, Grid, average_onto, box_slices, occupied_box
 from esophagus_suite.models.stage import Stage
 
+CONTEXT_MM = (65.0, 65.0, 60.0)  # around a structure; room for a shifted and turned patch
 _TISSUE_HU = -200
 _SURROUNDINGS_MM = 140
 

@@ -9,12 +9,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from esophagus_suite.errors import InputError
+from esophagus_suite.models.card import Card
 from esophagus_suite.models.network import ResidualUNet
 from esophagus_suite.models.stage import Stage
 
 
-def load_network(folder: Path, name: str, stage: Stage) -> ResidualUNet:
-    network, path = ResidualUNet(stage), folder / f"{name}.safetensors"
+def load_network(folder: Path, name: str, card: Card) -> ResidualUNet:
+    network = ResidualUNet(card.stages[name], card.prior_encoding.channel_count)
+    path = folder / f"{name}.safetensors"
     try:
         network.load_state_dict(load_file(path))
     except (OSError, SafetensorError, RuntimeError) as error:
@@ -22,16 +24,16 @@ def load_network(folder: Path, name: str, stage: Stage) -> ResidualUNet:
     return network.eval()
 
 
-def save_network(network: ResidualUNet, folder: Path, name: str, stage: Stage) -> None:
+def save_network(network: ResidualUNet, folder: Path, name: str, card: Card) -> None:
     weights = {key: tensor.contiguous() for key, tensor in network.state_dict().items()}
     (folder / f"{name}.safetensors").write_bytes(save(weights))
-    _export_onnx(load_network(folder, name, stage), stage, folder / f"{name}.onnx")
+    _export_onnx(load_network(folder, name, card), card.stages[name], folder / f"{name}.onnx")
 
 
 def _export_onnx(network: ResidualUNet, stage: Stage, path: Path) -> None:
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-    example = torch.zeros(1, len(stage.windows_hu), *(stage.size_multiple * (3, 4, 5)).tolist())
+    example = torch.zeros(1, network.inputs, *(stage.size_multiple * (3, 4, 5)).tolist())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

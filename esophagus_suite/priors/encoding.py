@@ -41,7 +41,7 @@ class Encoding:
         scaled = list(map(self.scaled, layers, layers))
         return np.array(scaled, np.float32).reshape(-1, *hounsfield.shape)
 
-    # These two take numpy arrays and torch tensors alike.
+    # In these two, a patch may be a torch tensor.
 
     def layers(self, value_map: Any, hounsfield: Any) -> list[Any]:
         """The channels before any normalisation."""
@@ -52,9 +52,12 @@ class Encoding:
             return [hounsfield * inside + outside * (1 - inside) for outside in (0, _BRIGHTEST)]
         return [value_map] * self.channel_count
 
-    def scaled(self, layer: Any, whole: Any) -> Any:
+    @property
+    def is_z_scored(self) -> bool:
+        return self.name.endswith("-z")
+
+    def scaled(self, layer: Any, whole: NDArray[np.float32]) -> Any:
         """A layer, or a patch of one, z-scored over the `whole` volume if the encoding says so."""
-        if not self.name.endswith("-z"):
+        if not self.is_z_scored:
             return layer
-        centred = whole - whole.mean()
-        return (layer - whole.mean()) / ((centred * centred).mean() + 1e-6) ** 0.5
+        return (layer - float(whole.mean())) / max(float(whole.std()), 1e-3)

@@ -1,15 +1,16 @@
 """Drawing training batches. Each depends on its step alone, so a resumed run sees the same."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from esophagus_suite.training.examples import Example, Kind
-from esophagus_suite.training.painting import Painter
+from esophagus_suite.training.painting import paint
 from esophagus_suite.training.recipes import Fitting
 from esophagus_suite.training.warping import cut_patch
 
@@ -17,44 +18,75 @@ from esophagus_suite.training.warping import cut_patch
 _SHARES = {Kind.FULL: 0.38, Kind.MODEL_LABELLED: 0.46, Kind.PARTIAL: 0.1, Kind.ABSENT: 0.06}
 _PAST_THE_ENDS_MM = 18
 _TISSUE_HU = -500
+_PRIORS_KEPT = (0, 0.6, 1)  # a third of the patches each have none, some and all of them
 
-type Batch = tuple[Tensor, Tensor, Tensor]
 
+@dataclass(frozen=True)
+class Batches:
+    """Item `step` is that step's channels, labels and weights, made on `device`."""
 
-class Batches(Dataset[Batch]):
-    """Item `step` is that step's channels, labels and weights."""
+    examples: Sequence[Example]
+    fitting: Fitting
+    seed: int | tuple[int, ...] = 0
+    device: str = "cpu"
 
-    def __init__(self, examples: Sequence[Example], fitting: Fitting, seed: int) -> None:
-        self._examples, self._fitting, self._seed = examples, fitting, seed
-        kinds = [example.kind for example in examples]
-        weights = np.array([_SHARES[kind] / kinds.count(kind) for kind in kinds])
-        self._chances = weights / weights.sum()
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        fitting, rng = self.fitting, np.random.default_rng([*np.atleast_1d(self.seed), step])
+        drawn = rng.choice(len(self.examples), fitting.batch, p=self._chances)
+        examples = [self.examples[index] for index in drawn]
+        patches = [
+            cut_patch(each, self._centre(each, rng), fitting, rng, self.device) for each in examples
+        ]
+        hounsfield, label, weight, *priors = torch.stack(patches, dim=1)
+        if fitting.vary_anatomy:
+            hounsfield = paint(hounsfield, label, fitting, rng)
+        channels = torch.stack(fitting.stage.windowed(hounsfield), dim=1)
+        if priors:
+            encoded = [
+                self._encoded(*each, rng)
+                for each in zip(examples, priors[0], hounsfield, strict=True)
+            ]
+            channels = torch.cat([channels, torch.stack(encoded)], dim=1)
+        return channels, label[:, None], weight[:, None]
 
-    def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self._seed, step])
-        patches = [self._patch(rng) for _ in range(self._fitting.batch)]
-        channels, labels, weights = map(torch.stack, zip(*patches, strict=True))
-        return channels, labels, weights
+    @cached_property
+    def _chances(self) -> NDArray[np.float64]:
+        kinds = [example.kind for example in self.examples]
+        # A whole abdomen holds more that could be mistaken for the organ than a slab of a head.
+        weights = np.array(
+            [_tissue_cc(each) if each.kind == Kind.ABSENT else 1 for each in self.examples], float
+        )
+        for kind in set(kinds):
+            alike = np.array(kinds) == kind
+            weights[alike] *= _SHARES[kind] / weights[alike].sum()
+        return weights / weights.sum()
 
-    def _patch(self, rng: np.random.Generator) -> Batch:
-        example = self._examples[rng.choice(len(self._examples), p=self._chances)]
-        stage = self._fitting.stage
-        if example.organ_slices.size and rng.random() < self._fitting.near_organ_share:
-            centre = self._near_organ(example, rng)
-        else:
-            centre = _anywhere_in_tissue(example, rng)
-        hounsfield, label, weight = cut_patch(example, centre, self._fitting, rng)
-        if self._fitting.vary_anatomy:
-            hounsfield = Painter(label, stage.spacing_zyx_mm, rng).paint(hounsfield)
-        return torch.from_numpy(stage.channels(hounsfield.numpy())), label[None], weight[None]
-
-    def _near_organ(self, example: Example, rng: np.random.Generator) -> NDArray[np.float64]:
-        reach = _PAST_THE_ENDS_MM / self._fitting.stage.spacing_zyx_mm[0]
+    def _centre(self, example: Example, rng: np.random.Generator) -> NDArray[np.float64]:
+        if not (example.organ_slices.size and rng.random() < self.fitting.near_organ_share):
+            return _anywhere_in_tissue(example, rng)
+        reach = _PAST_THE_ENDS_MM / example.spacing_zyx_mm[0]
         lowest = max(example.organ_slices[0] - reach, example.known_slices[0])
         highest = min(example.organ_slices[-1] + reach, example.known_slices[-1])
         height = rng.uniform(lowest, highest)
-        shift = rng.uniform(-0.27, 0.27, 2) * self._fitting.patch_zyx[1:]
+        patch_mm = np.multiply(self.fitting.patch_zyx, self.fitting.stage.spacing_zyx_mm)
+        shift = rng.uniform(-0.27, 0.27, 2) * (patch_mm / example.spacing_zyx_mm)[1:]
         return np.array([height, *(example.centreline[round(height)] + shift)])
+
+    def _encoded(
+        self, example: Example, value_map: Tensor, hounsfield: Tensor, rng: np.random.Generator
+    ) -> Tensor:
+        encoding, kept = self.fitting.encoding, np.arange(256, dtype=np.float32)
+        if encoding.optional:
+            kept *= rng.random(len(kept)) < rng.choice(_PRIORS_KEPT)
+        table = torch.from_numpy(kept).to(self.device, non_blocking=True)
+        layers = encoding.layers(table[value_map.long()], hounsfield)
+        sample = np.s_[::3, ::3, ::3]  # enough for a mean and a spread
+        wholes = encoding.layers(kept[example.priors[sample]], example.hounsfield[sample])
+        return torch.stack(list(map(encoding.scaled, layers, wholes)))
+
+
+def _tissue_cc(example: Example) -> float:
+    return float(1 + (example.hounsfield > _TISSUE_HU).sum() * example.spacing_zyx_mm.prod() / 1000)
 
 
 def _anywhere_in_tissue(example: Example, rng: np.random.Generator) -> NDArray[np.float64]:

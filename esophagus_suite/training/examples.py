@@ -1,6 +1,6 @@
 """The compact arrays that preparing writes and fitting reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -23,27 +23,23 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Example:
-    """One case on one network's grid."""
+    """One case on one network's grid, or on its own where that is coarser."""
 
     kind: Kind
+    spacing_zyx_mm: NDArray[np.float64]
     hounsfield: NDArray[np.int16]
     label: NDArray[np.uint8]  # how much of the voxel is organ, out of WHOLE_VOXEL
     known: NDArray[np.bool_]  # where the label may be learnt from
+    priors: NDArray[np.uint8]  # a value map; empty for a model without priors
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path) as arrays:
-            kind = Kind(str(arrays["kind"]))
-            return cls(kind, arrays["hounsfield"], arrays["label"], arrays["known"])
+            kind, *others = (arrays[each.name] for each in fields(cls))
+            return cls(Kind(str(kind)), *others)
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(
-            path,
-            kind=self.kind.value,
-            hounsfield=self.hounsfield,
-            label=self.label,
-            known=self.known,
-        )
+        np.savez_compressed(path, **{each.name: getattr(self, each.name) for each in fields(self)})
 
     @cached_property
     def organ_slices(self) -> NDArray[np.intp]:

@@ -1,21 +1,20 @@
 """Fitting one network to prepared arrays. Needs only numpy, torch and MONAI."""
 
 import math
-import os
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader
 
 from esophagus_suite.files.output import atomically
 from esophagus_suite.models.network import ResidualUNet
 from esophagus_suite.progress import Progress, silent
+from esophagus_suite.training import team
 from esophagus_suite.training.batches import Batches
 from esophagus_suite.training.examples import Example
 from esophagus_suite.training.recipes import Fitting
@@ -29,6 +28,7 @@ _WARM_UP = 0.03
 class History:
     steps: int = 0
     seconds: float = 0.0
+    device: str = "cpu"
     curve: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -49,7 +49,7 @@ def fit(
     that is short of time still ends on a settled network.
     """
     torch.manual_seed(seed)
-    network = ResidualUNet(fitting.stage)
+    network = ResidualUNet(fitting.stage, fitting.encoding.channel_count)
     if initial is not None:
         network.load_state_dict(initial)
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -58,39 +58,35 @@ def fit(
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device, weights_only=True)
         network.load_state_dict(saved["network"])
-        optimiser.load_state_dict(saved["optimiser"])
         history = History(**saved["history"])
+        if "optimiser" not in saved:
+            return network.cpu().eval(), history
+        optimiser.load_state_dict(saved["optimiser"])
+    history.device = device
+    torch.backends.cudnn.benchmark = True  # every batch has one shape
 
     examples = [Example.load(path) for path in example_files]
-    # Only forked workers share the examples; spawned ones would each get a copy of the cohort.
-    workers = min(8, os.cpu_count() or 1) if device == "cuda" and sys.platform == "linux" else 0
-    batches = DataLoader(
-        Batches(examples, fitting, seed),
-        batch_size=None,
-        sampler=range(history.steps, fitting.steps),
-        num_workers=workers,
-        multiprocessing_context="fork" if workers else None,
-    )
+    batches = Batches(examples, fitting, (seed, team.rank()), device)
+    learner = team.averaging(network)
 
     def spent() -> float:
         return max(history.steps / fitting.steps, history.seconds / most_seconds)
 
     started, saved_at, recent = time.monotonic() - history.seconds, history.seconds, []
-    for batch in batches:
-        if spent() >= 1:
-            break
+    while spent() < 1:
         optimiser.param_groups[0]["lr"] = fitting.learning_rate * _schedule(spent())
-        recent.append(_step(network, optimiser, *(part.to(device) for part in batch)))
+        recent.append(_step(learner, optimiser, *batches[history.steps]))
         history.steps += 1
-        history.seconds = time.monotonic() - started
+        history.seconds = team.from_first(time.monotonic() - started)  # so that all stop together
         if spent() * _POINTS_ON_CURVE >= len(history.curve) + 1:
             loss, dice = torch.stack(recent).mean(0).tolist()
             history.curve.append({"step": history.steps, "loss": loss, "patch_dice": dice})
             recent.clear()
-        if spent() >= 1 or history.seconds - saved_at >= _CHECKPOINT_EVERY_S:
-            _save(checkpoint, network, optimiser, history)
+        if team.rank() == 0 and (spent() >= 1 or history.seconds - saved_at >= _CHECKPOINT_EVERY_S):
+            _save(checkpoint, network, optimiser if spent() < 1 else None, history)
             saved_at = history.seconds
         progress("Fitting", min(spent(), 1))
+    torch.backends.cudnn.benchmark = False
     return network.cpu().eval(), history
 
 
@@ -99,7 +95,7 @@ def _schedule(spent: float) -> float:
 
 
 def _step(
-    network: ResidualUNet,
+    network: torch.nn.Module,
     optimiser: torch.optim.Optimizer,
     channels: Tensor,
     labels: Tensor,
@@ -126,6 +122,7 @@ def masked_loss(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor
     return 5 * entropy / weights.sum().clamp(min=1) + 1 - dice, dice
 
 
+@cache
 def _has_bfloat16(device: str) -> bool:
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
@@ -133,8 +130,11 @@ def _has_bfloat16(device: str) -> bool:
 
 
 def _save(
-    path: Path, network: ResidualUNet, optimiser: torch.optim.Optimizer, history: History
+    path: Path, network: ResidualUNet, optimiser: torch.optim.Optimizer | None, history: History
 ) -> None:
-    state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+    """A finished run needs no optimiser, which is two thirds of the file."""
+    state = {"network": network.state_dict(), "history": asdict(history)}
+    if optimiser:
+        state["optimiser"] = optimiser.state_dict()
     with atomically(path) as draft:
-        torch.save(state | {"history": asdict(history)}, draft)
+        torch.save(state, draft)

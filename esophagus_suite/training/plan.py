@@ -1,16 +1,20 @@
 """What to train, and the work folder that lets the same plan resume."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
 from esophagus_suite import anatomy
+from esophagus_suite.cohort.curation import Curation
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.output import atomically, check_new_folder
-from esophagus_suite.training.recipes import DEFAULT, Recipe
+from esophagus_suite.models.card import read_card
+from esophagus_suite.priors.encoding import Encoding
+from esophagus_suite.training.recipes import DEFAULT, Fitting, Recipe
 
 _FINGERPRINT = "plan.sha256"
+_GENTLER = 0.3  # the full rate would undo what a model has learnt from other data
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Plan:
     seed: int = 0
     credit: str = ""
     licence: str = ""
+    encoding: Encoding = field(default_factory=Encoding)
+    curation: Curation = field(default_factory=Curation)
+    name: str = ""  # of the model's contours
+    description: str = ""
 
     @property
     def is_esophagus(self) -> bool:
@@ -35,11 +43,32 @@ class Plan:
 
     @property
     def structure(self) -> str:
-        return anatomy.ESOPHAGUS if self.is_esophagus else "+".join(self.structures)
+        return self.name or (anatomy.ESOPHAGUS if self.is_esophagus else "+".join(self.structures))
+
+    @property
+    def fittings(self) -> dict[str, Fitting]:
+        fine_tuning = self.initial is not None and not self.unlabelled
+        return {
+            name: replace(
+                fitting,
+                learning_rate=fitting.learning_rate * (_GENTLER if fine_tuning else 1),
+                tubular=self.is_esophagus,
+                encoding=self.encoding,
+            )
+            for name, fitting in self.recipe.fittings.items()
+        }
 
     def __post_init__(self) -> None:
         if self.unlabelled and not self.is_esophagus:
             raise InputError("--unlabelled works only for the esophagus")
+        if self.initial:
+            card = read_card(self.initial)
+            if card.stages != self.recipe.stages:
+                raise InputError(
+                    f"{self.initial} does not have the networks of the {self.recipe.name} recipe"
+                )
+            if card.prior_encoding != self.encoding:
+                raise InputError(f"{self.initial} takes other priors than those asked for")
 
     @property
     def folders(self) -> list[Path]:
@@ -55,10 +84,13 @@ class Plan:
     def fingerprint(self) -> str:
         """Changes with any option and any input file."""
         files = sorted(
-            path for folder in self.folders for path in folder.rglob("*") if path.is_file()
+            path
+            for folder in self.folders
+            for path in (folder, *folder.rglob("*"))
+            if path.is_file()
         )
         stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        return sha256(repr((self, stamps)).encode()).hexdigest()
+        return sha256(repr((self, astuple(self.curation), stamps)).encode()).hexdigest()
 
 
 def open_work_folder(plan: Plan, output: Path) -> Path:

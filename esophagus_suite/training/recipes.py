@@ -1,8 +1,10 @@
 """Named sets of training settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from esophagus_suite.models.card import Card, is_target
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER, Stage, Zyx
+from esophagus_suite.priors.encoding import Encoding
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,8 @@ class Fitting:
     learning_rate: float
     near_organ_share: float
     vary_anatomy: bool  # bend, widen and repaint patches, besides moving them
+    tubular: bool = True  # the changes made for an esophagus apply
+    encoding: Encoding = field(default_factory=Encoding)
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,23 @@ class Recipe:
     use_partial_contours: bool
     validation_share: float = 0.2
 
+    @property
+    def stages(self) -> dict[str, Stage]:
+        return {name: fitting.stage for name, fitting in self.fittings.items()}
+
     def with_steps(self, steps: int) -> "Recipe":
-        """The same with `steps` for the segmenter, and the localiser's in proportion."""
-        scale = steps / self.fittings[SEGMENTER].steps
+        return self.scaled(steps, None)
+
+    def scaled(self, steps: int | None, batch: int | None) -> "Recipe":
+        """The same with these for the segmenter, and the localiser's in proportion."""
+        own = self.fittings[SEGMENTER]
         fittings = {
-            name: replace(fitting, steps=max(1, round(fitting.steps * scale)))
-            for name, fitting in self.fittings.items()
+            name: replace(
+                each,
+                steps=max(1, round(each.steps * (steps or own.steps) / own.steps)),
+                batch=max(2, round(each.batch * (batch or own.batch) / own.batch)),
+            )
+            for name, each in self.fittings.items()
         }
         return replace(self, fittings=fittings)
 
@@ -38,6 +53,7 @@ class Recipe:
 _TWO_WINDOWS = ((-200.0, 260.0), (-1000.0, 700.0))
 _PAPER_WINDOW = ((-340.0, 460.0),)
 _THICK_SLICE_STRIDES = ((1, 2, 2), (1, 2, 2), (2, 2, 2))
+_DEEP_STRIDES = ((1, 2, 2), (2, 2, 2), (2, 2, 2), (2, 2, 2))
 
 # Features come in multiples of 32: torch's bfloat16 batch norm is several times slower below that.
 DEFAULT = Recipe(
@@ -57,6 +73,32 @@ DEFAULT = Recipe(
             patch_zyx=(12, 64, 64),
             batch=4,
             steps=10000,
+            learning_rate=0.003,
+            near_organ_share=0.9,
+            vary_anatomy=True,
+        ),
+    },
+    use_partial_contours=True,
+)
+
+# Large volumes, such as nodal targets. The localiser's patch is as long as a head and neck.
+TARGET = Recipe(
+    name="target",
+    fittings={
+        LOCALISER: Fitting(
+            Stage((8.0, 6.0, 6.0), _TWO_WINDOWS, (32, 32, 64), _DEEP_STRIDES[:3]),
+            patch_zyx=(32, 48, 48),
+            batch=4,
+            steps=2000,
+            learning_rate=0.003,
+            near_organ_share=0.5,
+            vary_anatomy=True,
+        ),
+        SEGMENTER: Fitting(
+            Stage((4.0, 3.0, 3.0), _TWO_WINDOWS, (32, 32, 64, 96), _DEEP_STRIDES),
+            patch_zyx=(40, 64, 64),
+            batch=2,
+            steps=6000,
             learning_rate=0.003,
             near_organ_share=0.9,
             vary_anatomy=True,
@@ -87,4 +129,10 @@ PAPER = Recipe(
     use_partial_contours=False,
 )
 
-RECIPES = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}
+RECIPES = {recipe.name: recipe for recipe in (DEFAULT, TARGET, PAPER)}
+
+
+def usual_recipe(structures: tuple[str, ...], initial: Card | None = None) -> Recipe:
+    if initial:
+        return next((each for each in RECIPES.values() if each.stages == initial.stages), DEFAULT)
+    return TARGET if all(map(is_target, structures)) else DEFAULT

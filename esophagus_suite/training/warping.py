@@ -12,29 +12,61 @@ from esophagus_suite.training.recipes import Fitting
 _MIRRORED_SHARE = 0.3
 # The expert scans have thin organs; this range of widths covers those of other expert contours.
 _WIDENING = (0.88, 1.5)
-
-
-def smooth_noise(rng: np.random.Generator, shape: torch.Size, knots: tuple[int, ...]) -> Tensor:
-    """Random fields of about unit size; `knots` is their number, then their knots along z, y, x."""
-    coarse = torch.from_numpy(rng.standard_normal(knots, np.float32))
-    return functional.interpolate(coarse[None], shape, mode="trilinear", align_corners=True)[0]
+_WIDTH_SPREAD, _NUDGE_MM, _BEND_MM = 0.12, 2.0, 4.0
+_LATTICE_STEP_ZYX = (1.5, 4, 4)  # voxels; the warp is smooth, so it is worked out only this often
 
 
 def cut_patch(
+    example: Example,
+    centre: NDArray[np.float64],
+    fitting: Fitting,
+    rng: np.random.Generator,
+    device: str,
+) -> Tensor:
+    """Hounsfield units, label, weight and any priors' values around the (z, y, x) `centre`."""
+    indices = _lattice(example, centre, fitting, rng)
+    shape, corners = np.array(example.label.shape), indices.reshape(3, -1)
+    start = np.floor(corners.min(axis=1)).clip(0, shape - 1).astype(int)
+    stop = (np.ceil(corners.max(axis=1)) + 1).clip(start + 1, shape).astype(int)
+    box = tuple(map(slice, start.tolist(), stop.tolist()))
+    unit = ((indices.T - start + 0.5) * (2 / (stop - start)) - 1).T[::-1]
+
+    def on_device(*layers: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(np.stack(layers)).to(device, non_blocking=True).float()[None]
+
+    places = functional.interpolate(
+        on_device(*unit.astype(np.float32)), fitting.patch_zyx, mode="trilinear", align_corners=True
+    ).movedim(1, -1)
+    source = on_device(example.hounsfield[box], example.label[box], example.known[box])
+    hounsfield, label, known = functional.grid_sample(
+        source, places, padding_mode="border", align_corners=False
+    )[0]
+    layers = [hounsfield, label / WHOLE_VOXEL, (known > 0.9) & (places[0].abs() <= 1).all(-1)]
+    if example.priors.size:
+        source = on_device(example.priors[box])
+        layers += functional.grid_sample(source, places, "nearest", "border", False)[0]
+    return torch.stack(layers)
+
+
+def _lattice(
     example: Example, centre: NDArray[np.float64], fitting: Fitting, rng: np.random.Generator
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Hounsfield units, label and weight around the (z, y, x) index `centre`."""
-    spacing = torch.tensor(fitting.stage.spacing_zyx_mm)
-    axes = [torch.arange(length) - (length - 1) / 2 for length in fitting.patch_zyx]
-    offsets_mm = torch.stack(torch.meshgrid(axes, indexing="ij"), dim=-1) * spacing
-    offsets_mm = offsets_mm @ torch.from_numpy(_random_affine(rng).T).float()
+) -> NDArray[np.float64]:
+    """The example's z, y and x index at each of a coarse lattice of the patch's voxels."""
+    axes = [
+        np.linspace(-0.5, 0.5, int(length / step) + 2) * (length - 1) * mm
+        for length, step, mm in zip(
+            fitting.patch_zyx, _LATTICE_STEP_ZYX, fitting.stage.spacing_zyx_mm, strict=True
+        )
+    ]
+    offsets_mm = np.tensordot(_random_affine(rng), np.meshgrid(*axes, indexing="ij"), axes=1)
     if fitting.vary_anatomy:
-        bend = smooth_noise(rng, offsets_mm.shape[:3], (3, 3, 4, 4)).movedim(0, -1)
-        offsets_mm += bend * rng.uniform(0, 4)
-    indices = offsets_mm / spacing + torch.from_numpy(centre).float()
-    if fitting.vary_anatomy and example.organ_slices.size:
-        indices[..., 1:] += _reshape_organ(example, indices, spacing[1:], rng) / spacing[1:]
-    return _sample(example, indices)
+        bend = _smooth_noise(rng, (3, 3, 4, 4), offsets_mm.shape[1:])
+        offsets_mm += bend * rng.uniform(0, _BEND_MM)
+    spacing = _per_axis(example.spacing_zyx_mm)
+    indices = offsets_mm / spacing + _per_axis(centre)
+    if fitting.vary_anatomy and fitting.tubular and example.organ_slices.size:
+        indices[1:] += _reshape_organ(example, indices, rng) / spacing[1:]
+    return indices
 
 
 def _random_affine(rng: np.random.Generator) -> NDArray[np.float64]:
@@ -51,37 +83,25 @@ def _random_affine(rng: np.random.Generator) -> NDArray[np.float64]:
 
 
 def _reshape_organ(
-    example: Example, indices: Tensor, pixel_mm: Tensor, rng: np.random.Generator
-) -> Tensor:
+    example: Example, indices: NDArray[np.float64], rng: np.random.Generator
+) -> NDArray[np.float64]:
     """In-plane moves, in mm, that widen or narrow the organ and nudge it among its neighbours."""
-    centreline = torch.from_numpy(example.centreline).float()
-    heights = indices[..., 0].clamp(0, len(centreline) - 1)
-    centres = torch.lerp(
-        centreline[heights.floor().long()],
-        centreline[heights.ceil().long()],
-        heights.frac()[..., None],
-    )
-    radial_mm = (indices[..., 1:] - centres) * pixel_mm
-    nearness = torch.exp(radial_mm.square().sum(-1, keepdim=True) / -(rng.uniform(14, 22) ** 2))
-    widening = np.exp(rng.uniform(*np.log(_WIDENING)) + rng.normal(0, 0.12, 2))
-    pull, nudge_mm = torch.tensor(np.stack([1 / widening - 1, rng.normal(0, 2, 2)])).float()
-    return nearness * (radial_mm * pull + nudge_mm)
+    heights = np.arange(len(example.centreline))
+    centres = np.array([np.interp(indices[0], heights, each) for each in example.centreline.T])
+    radial_mm = (indices[1:] - centres) * _per_axis(example.spacing_zyx_mm[1:])
+    nearness = np.exp(np.square(radial_mm).sum(axis=0) / -(rng.uniform(14, 22) ** 2))
+    along = _smooth_noise(rng, (4, 3, 1, 1), (indices.shape[1], 1, 1))
+    widening = np.exp(rng.uniform(*np.log(_WIDENING)) + along[:2] * _WIDTH_SPREAD)
+    return nearness * (radial_mm * (1 / widening - 1) + along[2:] * _NUDGE_MM)
 
 
-def _sample(example: Example, indices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    shape = torch.tensor(example.label.shape)
-    start = indices.flatten(0, 2).amin(0).floor().long().clamp(torch.zeros_like(shape), shape - 1)
-    stop = (indices.flatten(0, 2).amax(0).ceil().long() + 1).clamp(start + 1, shape)
-    box = tuple(map(slice, start.tolist(), stop.tolist()))
-    layers: list[NDArray[np.generic]] = [
-        example.hounsfield[box],
-        example.label[box],
-        example.known[box],
-    ]
-    source = torch.from_numpy(np.stack(layers, dtype=np.float32))
-    unit = ((indices - start + 0.5) * (2 / (stop - start)) - 1).flip(-1)
-    hounsfield, label, known = functional.grid_sample(
-        source[None], unit[None], padding_mode="border", align_corners=False
-    )[0]
-    inside = (unit.abs() <= 1).all(-1)
-    return hounsfield, label / WHOLE_VOXEL, ((known > 0.9) & inside).float()
+def _smooth_noise(
+    rng: np.random.Generator, knots: tuple[int, ...], shape: tuple[int, ...]
+) -> NDArray[np.float32]:
+    """Random fields of about unit size; `knots` is their number, then their knots along z, y, x."""
+    coarse = torch.from_numpy(rng.standard_normal(knots, np.float32))[None]
+    return functional.interpolate(coarse, shape, mode="trilinear", align_corners=True)[0].numpy()
+
+
+def _per_axis(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return values.reshape(-1, 1, 1, 1)

@@ -4,6 +4,8 @@ from argparse import ArgumentParser
 from math import inf
 from pathlib import Path
 
+from esophagus_suite.cli.options.cohorts import add_curation_options
+from esophagus_suite.cli.options.priors import add_prior_set
 from esophagus_suite.cli.options.shared import (
     Commands,
     add_device,
@@ -30,7 +32,25 @@ def _train(parser: ArgumentParser) -> None:
             option, type=Path, action="append", default=[], metavar="COHORT", help=meaning
         )
     parser.add_argument("--init", metavar="MODEL", help="start from this model's weights")
-    parser.add_argument("--recipe", choices=["default", "paper"], default="default")
+    parser.add_argument(
+        "--recipe",
+        choices=["default", "target", "paper"],
+        help="default: that of --init, or target for CTVs and PTVs",
+    )
+    parser.add_argument(
+        "--encoding",
+        choices=["base", "mi-z", "eq-z", "crop-z", "mi", "mi-ts"],
+        help="how the model is shown each case's priors (default: that of --init, or not at all)",
+    )
+    add_prior_set(parser)
+    parser.add_argument(
+        "--optional-priors",
+        action="store_true",
+        help="drop priors at random, so that the model works with all, some or none",
+    )
+    parser.add_argument(
+        "--batch", type=at_least(2, int), metavar="N", help="the segmenter's patches in a step"
+    )
     parser.add_argument(
         "--steps", type=at_least(1, int), metavar="N", help="the segmenter's steps in a round"
     )
@@ -42,6 +62,10 @@ def _train(parser: ArgumentParser) -> None:
         help="time for fitting",
     )
     parser.add_argument("--seed", type=at_least(0, int), default=0, metavar="N")
+    parser.add_argument("--name", default="", help="what the model calls its contours")
+    parser.add_argument(
+        "--description", default="", metavar="TEXT", help="shown with each of the model's results"
+    )
     parser.add_argument(
         "--credit", default="", metavar="TEXT", help="the data's sources, for model.json"
     )
@@ -49,6 +73,7 @@ def _train(parser: ArgumentParser) -> None:
         "--licence", default="", metavar="TEXT", help="the model's licence, for model.json"
     )
     add_device(parser)
+    add_curation_options(parser)
 
 
 COMMANDS: Commands = {
