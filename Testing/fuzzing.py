@@ -19,13 +19,24 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import SimpleITK as sitk
-from generated import SMALL, box, noise_ct, voxels_of, write_dicom_ct, write_structure_set
+from generated import (
+    SMALL,
+    box,
+    noise_ct,
+    voxels_of,
+    write_dicom_ct,
+    write_dose,
+    write_structure_set,
+)
 from pydicom.uid import ImplicitVRLittleEndian
 
+from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.case_table import join_table
 from esophagus_suite.files.contours import read_contour
-from esophagus_suite.files.scans import Scan, read_ct
+from esophagus_suite.files.export import write_contour
+from esophagus_suite.files.scans import Scan, read_ct, read_dose
+from esophagus_suite.metrics.dose import dose_figures
 from esophagus_suite.models.card import BUNDLED, CARD, read_card
 from esophagus_suite.priors.reading import read_priors
 
@@ -55,14 +66,14 @@ class Target:
         """The file with one to three edits, and the parts that they leave intact."""
         data, intact = bytearray(self.sound), set(self.parts)
         edits = [self._edit(dice) for _ in range(dice.choice([1, 1, 1, 2, 3]))]
-        limit = len(data)
+        limit, shifted = len(data), False
         for start, stop, new in sorted(edits, reverse=True):
+            shifted |= len(new) != min(stop, limit) - start
             data[start : min(stop, limit)], limit = new, start
             for part, spans in self.spans.items():
                 if any(start <= high and low <= stop for low, high in spans):
                     intact.discard(part)
-        shifted = self.addressed and any(len(new) != stop - start for start, stop, new in edits)
-        return bytes(data), set() if shifted else intact
+        return bytes(data), set() if self.addressed and shifted else intact
 
     def _edit(self, dice):
         start, odd = dice.randrange(len(self.sound)), dice.choice(ODD_BYTES)
@@ -121,6 +132,31 @@ def structure_set(folder, *, delimited=False, with_ct=True):
     return Target(path, read, {name: b"%s|%s" % (name.encode(), own[name]) for name in own})
 
 
+def _crashes_only(path, read):
+    """For files that are nearly all values, where any edit may change the answer."""
+    return Target(path, lambda path, _: read(path) and None, {"all": rb"(?s).+"})
+
+
+def ct_slice(folder):
+    path = write_dicom_ct(noise_ct()[:4, :4, :3], folder)[1]
+    return _crashes_only(path, lambda _: read_ct(folder))
+
+
+def segmentation(folder):
+    write_dicom_ct(noise_ct()[:8, :8, :3], folder / "CT")
+    scan = read_ct(folder / "CT")
+    write_contour(Contour(scan.image > 0), folder / "a.seg.dcm", scan)
+    return _crashes_only(folder / "a.seg.dcm", lambda path: read_contour(path, scan))
+
+
+def dose(folder):
+    write_dicom_ct(noise_ct()[:4, :4, :3], folder / "CT")
+    scan = read_ct(folder / "CT")
+    path = write_dose(folder / "rd.dcm", scan, scan.grid, lambda x, y, z: z)
+    organ = Contour(scan.image > 0)
+    return _crashes_only(path, lambda path: dose_figures(organ, read_dose(path, scan)))
+
+
 def _labels():
     voxels = np.zeros((2, 3, 4), np.uint8)
     voxels[0, :2], voxels[1, 1:], voxels[1, 0, :2] = 1, 2, 3
@@ -132,7 +168,7 @@ def segment_table(folder):
     for index, (name, value) in enumerate(values.items()):
         for key, text in {"Name": name, "LabelValue": value, "Layer": 0, "Tags": "|"}.items():
             image.SetMetaData(f"Segment{index}_{key}", str(text))
-    sitk.WriteImage(image, folder / "labels.seg.nrrd")
+    sitk.WriteImage(image, folder / "labels.seg.nrrd", useCompression=True)
 
     def read(path, name):
         return voxels_of(read_contour(path, structure=name)).tobytes()
@@ -204,6 +240,9 @@ TARGETS = {
     "structure set": structure_set,
     "delimited structure set": lambda folder: structure_set(folder, delimited=True),
     "structure set without its CT": lambda folder: structure_set(folder, with_ct=False),
+    "CT slice": ct_slice,
+    "segmentation": segmentation,
+    "dose": dose,
     "segment table": segment_table,
     "label table": label_table,
     "model card": model_card,

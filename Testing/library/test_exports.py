@@ -212,6 +212,8 @@ def test_a_change_of_slice_thickness_is_interpolated_and_contours_stay_on_real_s
     write_contour(found, tmp_path / "out.dcm", scan)
     items = pydicom.dcmread(tmp_path / "out.dcm").ROIContourSequence[0].ContourSequence
     assert [item.ContourData[2] for item in items] == [4, 6, 10, 14]
+    write_contour(found, tmp_path / "out.seg.dcm", scan)
+    assert np.array_equal(voxels_of(read_contour(tmp_path / "out.seg.dcm", scan)), voxels_of(found))
 
 
 @pytest.mark.parametrize("lost", [1, 3, 4, 5])

@@ -3,9 +3,9 @@ import pytest
 import SimpleITK as sitk
 from generated import SMALL, box, contour, noise_ct, voxels_of, write_dicom_ct, write_structure_set
 
-from esophagus_suite import anatomy
+from esophagus_suite import anatomy, limits
 from esophagus_suite.errors import InputError
-from esophagus_suite.files.contours import read_contour
+from esophagus_suite.files.contours import contour_in, open_contours, read_contour
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.quality.assessment import assess
@@ -216,3 +216,60 @@ def test_every_format_keeps_the_voxels_and_that_a_model_drew_them(scan, tmp_path
     assert np.array_equal(voxels_of(found), voxels)
     assert found.automatic
     assert found.is_esophagus
+
+
+def test_open_outlines_are_left_out_with_a_note(scan, tmp_path):
+    path = write_structure_set(tmp_path / "rs", scan, {"Eso": [OUTER, box(1, 5, 1, 5, 3)]})
+    path.write_bytes(path.read_bytes().replace(b"CLOSED_PLANAR ", b"OPEN_NONPLANAR", 1))
+    found = read_contour(path, scan)
+    assert voxels_of(found).sum() == 16
+    assert found.notes == ("Open outlines enclose nothing and were left out: 1.",)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"IS\2\0" + b"4 ", b"IS\2\0" + b"5 ", "the number of points that it states"),
+        (b"IS\2\0" + b"13", b"IS\2\0" + b"10", "shares its ROI number"),
+        (b"CLOSED_PLANAR", b"CLOSED_PLANAS", "damaged"),
+        (b"-8.5000", b"-8.5e30", "in no patient"),
+    ],
+)
+def test_a_structure_that_contradicts_itself_is_refused(scan, tmp_path, old, new, message):
+    path = write_structure_set(tmp_path / "rs", scan, {"Eso": [OUTER], "Heart": [INNER]})
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read_contour(path, scan)
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [("MOST_CONTOUR_POINTS", "more than 3 points"), ("MOST_ROWS_CROSSED", "longer than any")],
+)
+def test_a_structure_past_a_limit_is_refused(read, monkeypatch, limit, message):
+    monkeypatch.setattr(limits, limit, 3)
+    with pytest.raises(InputError, match=message):
+        read([OUTER])
+
+
+def test_without_its_ct_a_thin_structure_gets_finer_pixels_and_says_so(scan, tmp_path):
+    thin = [box(2.4, 6.9, 2, 6, z) for z in range(4)]
+    found = read_contour(write_structure_set(tmp_path / "rs", scan, {"Eso": thin}))
+    assert assess(found).volume_cc == pytest.approx(4.5 * 6 * 12 / 1000, rel=0.03)
+    assert "voxels of 0.5 x 0.5 x 3 mm" in found.notes[0]
+
+
+def test_without_the_ct_outlines_are_compared_on_the_masks_own_voxels(scan, tmp_path, cli):
+    for name in ("rs.dcm", "mask.nii"):
+        write_contour(contour(voxels_of(noise_ct()) > 0, SMALL), tmp_path / name, scan)
+    for pair in (("rs.dcm", "mask.nii"), ("mask.nii", "rs.dcm"), ("rs.dcm", "rs.dcm")):
+        assert cli("compare", *(tmp_path / name for name in pair), "--json").json["dice"] == 1
+
+
+def test_all_the_labels_of_a_file_come_from_one_reading(tmp_path):
+    labels = (noise_ct() > 0) + (noise_ct() > 500)
+    sitk.WriteImage(labels, tmp_path / "labels.nrrd")
+    source = open_contours(tmp_path / "labels.nrrd")
+    (tmp_path / "labels.nrrd").unlink()
+    assert source.names == ["Label 1", "Label 2"]
+    assert np.array_equal(voxels_of(contour_in(source, 1)), voxels_of(labels) == 2)

@@ -97,6 +97,17 @@ def test_the_real_planning_ct_end_to_end(data, cli, tmp_path):
     assert dciodvfy_errors(tmp_path / "added.dcm") <= dciodvfy_errors(original)
 
 
+@pytest.mark.filterwarnings("ignore:The value for the data element")
+def test_contours_over_64_kb_are_read_in_explicit_vr_and_survive_adding(scan, tmp_path):
+    angles = np.linspace(0, 2 * np.pi, 4000, endpoint=False)
+    circle = np.column_stack([10 + 6.3 * np.cos(angles), 10 + 6.3 * np.sin(angles), 0 * angles])
+    old = write_structure_set(tmp_path / "old.dcm", scan, {"Body": [circle]})
+    write_contour(SPECKLED, tmp_path / "new.dcm", scan, add_to=old)
+    wanted = np.hypot(*np.indices(SMALL.shape[1:]) - 10) < 6.3
+    for path in (old, tmp_path / "new.dcm"):
+        assert np.array_equal(voxels_of(read_contour(path, scan, "Body"))[0], wanted)
+
+
 def test_adding_keeps_the_other_structures_and_drops_the_approval(scan, tmp_path):
     rois = {"Rückenmark": [box(1, 5, 1, 5, 2)], "Empty": []}
     path = write_structure_set(

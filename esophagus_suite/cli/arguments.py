@@ -24,8 +24,6 @@ def check_output(options: Namespace) -> None:
 
 def write_output(contour: Contour, ct: Scan | None, options: Namespace) -> Contour:
     """Write the contour under the user's name for it, and return it so named."""
-    contour = contour.renamed(options.name or contour.name)
-    if ct and ct.series:
-        contour = contour.noting(*ct.series.notes)
+    contour = contour.renamed(options.name or contour.name).noting(*(ct.notes if ct else ()))
     write_contour(contour, options.output, ct, add_to=options.add_to, write_ct=options.write_ct)
     return contour

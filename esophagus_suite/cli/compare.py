@@ -7,7 +7,7 @@ from esophagus_suite.cli.console import print_json, print_table
 from esophagus_suite.files.contours import read_pair
 from esophagus_suite.files.scans import read_dose
 from esophagus_suite.metrics.comparison import compare
-from esophagus_suite.reports.summaries import comparison_rows
+from esophagus_suite.reports.summaries import SOFTWARE_ROW, comparison_rows
 
 
 def run(options: Namespace) -> int:
@@ -19,5 +19,5 @@ def run(options: Namespace) -> int:
     if options.json:
         print_json(result.as_fields())
     else:
-        print_table(comparison_rows(result), result.notes)
+        print_table(comparison_rows(result) | SOFTWARE_ROW, result.notes)
     return 0

@@ -11,7 +11,7 @@ from esophagus_suite.files.contours import read_contour
 from esophagus_suite.files.output import check_output_file
 from esophagus_suite.files.scans import Scan
 from esophagus_suite.quality.assessment import Assessment, assess
-from esophagus_suite.reports.summaries import origin_rows, quality_rows
+from esophagus_suite.reports.summaries import SOFTWARE_ROW, origin_rows, quality_rows
 
 
 def run(options: Namespace) -> int:
@@ -22,10 +22,8 @@ def run(options: Namespace) -> int:
                 raise InputError(f"{path} must end in {suffix}")
     ct = optional_ct(options)
     contour = read_contour(options.contour, ct, options.structure)
-    if ct and contour.is_esophagus:
-        assessment = _assess_against_model(contour, ct, options.model)
-    else:
-        assessment = assess(contour)
+    model = options.model if ct and contour.is_esophagus else None
+    assessment = _assess_against_model(contour, ct, model) if ct and model else assess(contour)
 
     if options.picture:
         from esophagus_suite.reports.pictures import roughness_figure, save_picture
@@ -36,11 +34,11 @@ def run(options: Namespace) -> int:
 
         write_report(assessment, options.report, ct.image if ct else None)
     if options.json:
-        print_json(assessment.as_fields())
+        print_json(assessment.as_fields() | {"checked_against_model": model})
     else:
-        print_table(
-            quality_rows(assessment) | origin_rows(assessment.contour), assessment.contour.notes
-        )
+        rows = quality_rows(assessment) | origin_rows(contour)
+        rows |= {"Checked against": f"model {model}, on the CPU"} if model else {}
+        print_table(rows | SOFTWARE_ROW, assessment.contour.notes)
         print_flags(assessment.flags)
     return 0
 

@@ -10,7 +10,7 @@ from esophagus_suite.files.contours import read_contour
 from esophagus_suite.flags import Kind
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.quality.repair import ONLY_ADDING, REPAIRABLE, of_kinds, repair
-from esophagus_suite.reports.summaries import repair_rows
+from esophagus_suite.reports.summaries import origin_rows, repair_rows
 
 
 def run(options: Namespace) -> int:
@@ -27,6 +27,7 @@ def run(options: Namespace) -> int:
         print_json(
             {
                 "output": str(options.output),
+                "made_by": result.contour.provenance,
                 "added_cc": result.added_cc,
                 "removed_cc": result.removed_cc,
                 "repaired": [flag.as_fields() for flag in result.mended],
@@ -36,7 +37,10 @@ def run(options: Namespace) -> int:
         )
     else:
         rows = repair_rows(result, assessment, assess(result.contour, ct.image if ct else None))
-        print_table(rows | {"Written to": options.output}, result.contour.notes)
+        print_table(
+            rows | origin_rows(result.contour) | {"Written to": options.output},
+            result.contour.notes,
+        )
         print_flags(result.mended, "Repaired")
         print_flags(left, "Left as it was")
     return 0

@@ -14,7 +14,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
 from pydicom.tag import ItemTag
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, RTStructureSetStorage
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from esophagus_suite.errors import InputError
 from esophagus_suite.limits import LARGEST_DICOM_FILE_GB, MOST_FILES, MOST_UNPACKED_GB
@@ -146,14 +146,6 @@ def _files_in_zip(path: Path) -> Iterator[File]:
             yield zipfile.Path(root.root, member.filename)
 
 
-def datasets_in(folder: Path) -> Iterator[Dataset]:
-    """Every DICOM file in or below `folder`."""
-    for path in files_in(folder):
-        if isinstance(path, Path) and is_dicom(path):
-            yield read_dataset(path)
-
-
 def structure_sets_in(folder: Path) -> list[Dataset]:
-    return [
-        each for each in datasets_in(folder) if each.get("SOPClassUID") == RTStructureSetStorage
-    ]
+    paths = (path for path in files_in(folder) if isinstance(path, Path) and is_dicom(path))
+    return [each for each in map(read_dataset, paths) if each.get("Modality") == "RTSTRUCT"]

@@ -79,7 +79,7 @@ def contour_in(source: ContourSource, index: int, ct: Scan | Series | None = Non
     if series and isinstance(source, Segmentation):
         source.check_belongs_to(series)
         contour = _on_series(on_grid(contour, series.grid), source, series)
-    return on_grid(contour, ct.grid).noting(*(series.notes if series else ())) if ct else contour
+    return on_grid(contour, ct.grid).noting(*ct.notes) if ct else contour
 
 
 def from_structure_set(

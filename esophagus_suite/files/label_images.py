@@ -75,11 +75,6 @@ class LabelImage:
         )
 
 
-def read_label(path: Path, structure: str | None) -> Contour:
-    image = LabelImage(path)
-    return image.contour(image.find(structure))
-
-
 def _stem(path: Path) -> str:
     return image_stem(path) or path.stem
 

@@ -27,6 +27,11 @@ class Scan:
     def grid(self) -> Grid:
         return Grid.of(self.image)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to its slices, or is doubtful about it."""
+        return self.series.notes if self.series else ()
+
 
 def read_ct(
     path: str | PathLike[str], series_uid: str | None = None, contour: Path | None = None

@@ -1,5 +1,6 @@
 """Results as labelled lines of text, the same in the terminal, the report and Slicer."""
 
+from esophagus_suite import PRODUCT, __version__
 from esophagus_suite.contour import Contour
 from esophagus_suite.flags import Level
 from esophagus_suite.metrics.comparison import Comparison
@@ -9,6 +10,7 @@ from esophagus_suite.quality.assessment import EXPERT_RANGES, Assessment
 from esophagus_suite.quality.repair import Repair
 
 DISCLAIMER = "Research software, not a medical device. Review every slice before use."
+SOFTWARE_ROW = {"Software": f"{PRODUCT} {__version__}"}
 
 
 def model_line(result: Segmentation) -> str:

@@ -50,7 +50,7 @@ def open_folder(folder: Path, series_uid: str | None = None) -> Opened:
         try:
             if (source := open_drawn(file)).names_another_series(series):
                 raise InputError("it was drawn on another series")
-            _add_contours(source, series, opened)
+            _add_contours(source, Scan(image, series), opened)
         except InputError as error:
             opened.notes.append(f"{file.name} was not opened: {error}.")
         else:
@@ -68,12 +68,12 @@ def dose_on(volume: slicer.vtkMRMLScalarVolumeNode, path: Path) -> Dose:
     return read_dose(path, scan)
 
 
-def _add_contours(source: Drawn, series: Series, opened: Opened) -> None:
+def _add_contours(source: Drawn, scan: Scan, opened: Opened) -> None:
     label = source.dataset.get("StructureSetLabel") or source.KIND
     node, problems = nodes.add_segmentation(f"{opened.volume.GetName()} {label}", opened.volume), []
     for index, name in enumerate(source.names):
         try:
-            contour = contour_in(source, index, series)
+            contour = contour_in(source, index, scan)
         except UnknownStructureError:
             continue  # points and empty structures have nothing to show
         except InputError as error:
@@ -82,7 +82,7 @@ def _add_contours(source: Drawn, series: Series, opened: Opened) -> None:
         else:
             nodes.add_segment(node, contour)
             opened.notes.extend(
-                f"{name}: {each}" for each in contour.notes if each not in series.notes
+                f"{name}: {each}" for each in contour.notes if each not in scan.notes
             )
     if not node.GetSegmentation().GetNumberOfSegments():
         slicer.mrmlScene.RemoveNode(node)

@@ -10,7 +10,7 @@ import slicer
 from esophagus_suite.errors import InputError
 from esophagus_suite.slicer_bridge.exporting import Export
 from esophagus_suite.slicer_bridge.gui import controls
-from esophagus_suite.slicer_bridge.installer import ensure_packages
+from esophagus_suite.slicer_bridge.installer import DICOM_SEG_PACKAGES, ensure_packages
 from esophagus_suite.slicer_bridge.nodes import Segment
 
 _COPY = "Copy of a structure set, with the contour added"
@@ -100,7 +100,7 @@ class ExportDialog:
             if copying and not self.add_to.currentPath:
                 raise InputError("choose the structure set to add to")
             if self.suffix.text == ".seg.dcm":
-                ensure_packages(["highdicom"])
+                ensure_packages(DICOM_SEG_PACKAGES)
             add_to = Path(self.add_to.currentPath) if copying else None
             self._export.write(
                 self.path,
