@@ -67,4 +67,5 @@ class AnatomicalPriorsTest(ScriptedLoadableModuleTest):
         self.assertEqual(channel[6, 6, 31], logic.encoding().values["Stomach"])
         self.assertEqual(channel[6, 6, 21], 0)
         self.assertEqual(logic.addRegions()["Thorax"], "z 330 to 500 mm")
-        self.assertEqual(logic.regionsNode.GetSegmentation().GetNumberOfSegments(), 4)
+        regions = slicer.util.getNode("Phantom regions").GetSegmentation()
+        self.assertEqual(regions.GetNumberOfSegments(), 4)

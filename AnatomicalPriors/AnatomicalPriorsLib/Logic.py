@@ -34,6 +34,12 @@ class AnatomicalPriorsLogic:
     def volume(self) -> slicer.vtkMRMLScalarVolumeNode | None:
         return self.getParameterNode().GetNodeReference("Volume")
 
+    @property
+    def _ct(self) -> slicer.vtkMRMLScalarVolumeNode:
+        if self.volume is None:
+            raise InputError("choose a volume first")
+        return self.volume
+
     def setVolume(self, volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
         if volume is not self.volume:
             parameters = self.getParameterNode()
@@ -80,29 +86,29 @@ class AnatomicalPriorsLogic:
         return prior_nodes.attached_to(self.volume) if self.volume else None
 
     def attach(self, node: slicer.vtkMRMLSegmentationNode | None) -> None:
-        prior_nodes.attach_to(self.volume, node)
+        prior_nodes.attach_to(self._ct, node)
 
     @property
     def absent(self) -> set[str]:
-        return prior_nodes.declared_absent(self.volume)
+        return prior_nodes.declared_absent(self._ct)
 
     def declare(self, name: str, absent: bool) -> None:
         names = self.absent | {name} if absent else self.absent - {name}
-        prior_nodes.declare_absent(self.volume, names)
+        prior_nodes.declare_absent(self._ct, names)
 
     def priors(self) -> Priors:
-        return prior_nodes.priors_of(self.volume, self.encoding().values)
+        return prior_nodes.priors_of(self._ct, self.encoding().values)
 
     def channels(self) -> list[sitk.Image]:
-        return channel_images(self.priors(), self.encoding(), nodes.image_of(self.volume))
+        return channel_images(self.priors(), self.encoding(), nodes.image_of(self._ct))
 
     def load(self, source: Path, labels: str | None = None) -> Priors:
         """Bring the wanted structures and the landmarks into the scene, and attach them."""
-        ct, _ = dicom_volumes.scan_of(self.volume)
+        ct, _ = dicom_volumes.scan_of(self._ct)
         return self._add(read_priors(source, ct, self._wanted(True), labels=labels))
 
     def startTotalSegmentator(self, fast: bool, landmarks: bool) -> VolumeJob[Priors]:
-        return VolumeJob(self.volume, worker.find_priors, self._wanted(landmarks), fast)
+        return VolumeJob(self._ct, worker.find_priors, self._wanted(landmarks), fast)
 
     def finishTotalSegmentator(self, job: VolumeJob[Priors]) -> Priors:
         priors = job.result()
@@ -116,8 +122,8 @@ class AnatomicalPriorsLogic:
         pieces = {piece.name: piece for held in priors.pieces.values() for piece in held}
         if not pieces:
             raise InputError(f"found none of: {', '.join(self.encoding().values)}")
-        grid = nodes.grid_of(self.volume)
-        node = nodes.add_segmentation(f"{self.volume.GetName()} priors", self.volume)
+        grid = nodes.grid_of(self._ct)
+        node = nodes.add_segmentation(f"{self._ct.GetName()} priors", self._ct)
         node.GetDisplayNode().SetVisibility2DFill(False)  # or it would cover the preview
         for index, (name, piece) in enumerate(pieces.items()):
             colour = tuple(round(255 * part) for part in hsv_to_rgb(0.38 * index % 1, 0.6, 1))
@@ -132,11 +138,11 @@ class AnatomicalPriorsLogic:
 
     def addRegions(self) -> dict[str, str]:
         """Show the regions as a new segmentation, and describe them."""
-        landmarks, grid = prior_nodes.priors_of(self.volume, LANDMARKS), nodes.grid_of(self.volume)
+        landmarks, grid = prior_nodes.priors_of(self._ct, LANDMARKS), nodes.grid_of(self._ct)
         regions = regions_of_scan(landmarks, grid)
         if self.regionsNode:
             self.regionsNode.SetDisplayVisibility(False)
-        node = nodes.add_segmentation(f"{self.volume.GetName()} regions", self.volume)
+        node = nodes.add_segmentation(f"{self._ct.GetName()} regions", self._ct)
         node.GetDisplayNode().SetOpacity2DFill(0.15)
         for each in regions:
             nodes.add_segment(

@@ -102,6 +102,7 @@ def test_a_users_set_is_a_list_or_a_file(text, tmp_path):
     [
         ("mi", "Cord,SpinalCord", "twice"),
         ("mi", "Kidneys,Kidney_L", "twice"),
+        ("mi", "Liver,10", "names only"),
         ("mi", " , ", "not 0"),
         ("mi", "gone.txt", "does not exist"),
         ("mi-ts", "Cord", "its own set"),

@@ -24,6 +24,7 @@ def value_table(encoding_name: str, own: str | None = None) -> dict[str, int]:
     """
     if encoding_name == BASE:
         return {}
+    names: tuple[str, ...]
     if own is None:
         names = TOTALSEGMENTATOR_SET if encoding_name == "mi-ts" else CLINICAL_SET
     elif encoding_name == "mi-ts":
@@ -31,11 +32,6 @@ def value_table(encoding_name: str, own: str | None = None) -> dict[str, int]:
     else:
         names = _own_set(own)
     return {name: _BRIGHTEST * rank // len(names) for rank, name in enumerate(names, 1)}
-
-
-def split_names(text: str) -> tuple[str, ...]:
-    names = (name.strip().strip('"') for name in re.split(r"[,;\t\r\n]", text))
-    return tuple(filter(None, names))
 
 
 def _own_set(own: str) -> tuple[str, ...]:
@@ -47,7 +43,9 @@ def _own_set(own: str) -> tuple[str, ...]:
             raise InputError(f"{own} is not UTF-8 text; save it as that") from None
     elif own.lower().endswith((".txt", ".csv")):
         raise InputError(f"{own} does not exist")
-    names = split_names(text)
+    names = tuple(filter(None, (each.strip().strip('"') for each in re.split(r"[,;\t\r\n]", text))))
+    if numbers := [name for name in names if name.isdecimal()]:
+        raise InputError(f"a set of priors lists names only, not numbers such as {numbers[0]}")
     if not 0 < len(names) <= _BRIGHTEST:
         raise InputError(f"a set of priors has 1 to {_BRIGHTEST} structures, not {len(names)}")
     covered = {name: organ_named(name).members for name in names}

@@ -83,7 +83,8 @@ def run_totalsegmentator(
 
 
 def is_in_this_python() -> bool:
-    return find_spec("totalsegmentator") is not None
+    # Both, since a mere folder of that name, such as a case's, imports too.
+    return all(map(find_spec, ("totalsegmentator", "totalsegmentator.bin")))
 
 
 def _program() -> list[str]:

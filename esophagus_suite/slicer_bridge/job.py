@@ -1,7 +1,7 @@
 """The work that the modules do in the background. No job changes the scene."""
 
-import os
 from collections.abc import Callable
+from pathlib import Path
 
 import slicer
 
@@ -17,8 +17,8 @@ from esophagus_suite.slicer_bridge.process import Process
 class CommandJob(Process[worker.CommandResult]):
     """Runs a command, as in `CommandJob("audit", cohort, "-o", folder)`."""
 
-    def __init__(self, *arguments: str | os.PathLike[str]) -> None:
-        super().__init__(worker.run_command, list(map(os.fspath, arguments)))
+    def __init__(self, *arguments: str | Path) -> None:
+        super().__init__(worker.run_command, list(map(str, arguments)))
 
 
 class VolumeJob[Result](Process[Result]):
