@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
+import psutil  # type: ignore[import-untyped]
 import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag

@@ -68,6 +68,16 @@ def test_a_flat_export_is_split_by_scan(tmp_path):
     assert [len(case.files()) for case in find_cases(flat)] == [9, 9, 9]
 
 
+def test_of_several_series_that_no_structure_set_names_none_is_guessed(tmp_path):
+    for name in ("one", "other"):
+        ct(tmp_path / name)
+    for number, path in enumerate(sorted((tmp_path / "other").iterdir())):
+        path.rename(tmp_path / f"one/3-{number}.dcm")  # neither first nor last
+    (case,) = find_cases(tmp_path / "one")
+    with pytest.raises(InputError, match="2 CT series"):
+        case.read_ct()
+
+
 def test_folders_that_share_a_ct_are_cases_of_one_patient(tmp_path):
     scan = ct(tmp_path / "CT")
     contours(tmp_path / "first/RS.dcm", scan, 2)

@@ -18,7 +18,7 @@ def test_a_cohort_is_segmented_case_by_case(cli, tmp_path, chest, chest_result):
     assert list(table.status) == ["ok", "ok", "failed"]
     assert table.output["dicom"].endswith(".dcm")
     for name, ct in (("dicom", read_ct(cohort / "dicom")), ("image", None)):
-        written = read_contour(table.output[name], ct)
+        written = read_contour(output / table.output[name], ct)
         assert written.automatic
         assert (voxels_of(written) != voxels_of(chest_result.contour)).sum() < 10
     assert "Resumed  2" in cli("segment", cohort, "-o", output).out

@@ -1,6 +1,7 @@
 """esophagus-suite segment, given a cohort"""
 
 from argparse import Namespace
+from pathlib import Path
 
 import pandas as pd
 
@@ -39,7 +40,7 @@ def run_cohort(options: Namespace, card: Card) -> int:
 
     priors = ["priors_found", "priors_missing"] if card.prior_encoding.values else []
     columns = ["case", "status", "reason", "output", *MEASURES, *priors, "folder"]
-    rows = [case_row(each, cohort.folder) | _own_cells(each) for each in outcomes]
+    rows = [case_row(each, cohort.folder) | _own_cells(each, segmenter.output) for each in outcomes]
     table = pd.DataFrame(rows, columns=columns).astype({"faults": "Int64"})
     write_table(table, options.output / CASES)
     summary = {
@@ -69,7 +70,8 @@ def _check(options: Namespace) -> None:
     check_output_folder(options.output, options.ct)
 
 
-def _own_cells(outcome: Outcome) -> dict[str, object]:
+def _own_cells(outcome: Outcome, output: Path) -> dict[str, object]:
     priors = outcome.result.get("priors") or {}
     cells = {f"priors_{key}": ", ".join(names) for key, names in priors.items()}
-    return {**cells, "output": "".join(outcome.result.get(WRITTEN, []))}
+    written = [Path(name).relative_to(output) for name in outcome.result.get(WRITTEN, [])]
+    return {**cells, "output": written[0].as_posix() if written else ""}

@@ -211,7 +211,8 @@ def _on_cores(
     cores = loky.cpu_count()
     size = min(workers.count or cores, len(cases))
     threads = dict.fromkeys(_THREAD_LIMITS, str(max(cores // size, 1)))
-    waiting, retried, idle = deque(cases), set(), []
+    waiting, retried = deque(cases), set[int]()
+    idle: list[loky.ProcessPoolExecutor] = []
     running: dict[Future[_Answer], tuple[int, Any]] = {}
     try:
         while waiting or running:
@@ -251,14 +252,14 @@ def _on_cluster(
             "--scheduler needs Dask: pip install '.[cluster]' in the checkout"
         ) from None
     try:
-        client = Client(workers.scheduler, timeout=10, set_as_default=False)
+        client = Client(workers.scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {workers.scheduler}") from error
     with client:
         futures = {
             client.submit(_attempt, work, case, pure=False): index for index, case in cases.items()
         }
-        for future in as_completed(futures, loop=client.loop):
+        for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
             try:
                 answer = future.result()
             except KilledWorker:

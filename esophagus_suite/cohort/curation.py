@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -31,12 +31,12 @@ class Curation:
     @classmethod
     def from_options(cls, options: Namespace) -> Self:
         """From a parser that `add_curation_options` added to."""
-        given = {each.name: getattr(options, each.name) for each in fields(cls)}
         return cls(
-            **{
-                key: tuple(value) if isinstance(value, list) else value
-                for key, value in given.items()
-            }
+            options.full_length,
+            options.roughness_quantiles,
+            tuple(options.without_flags),
+            tuple(options.observers),
+            tuple(options.without_observers),
         )
 
 

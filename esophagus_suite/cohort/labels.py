@@ -44,6 +44,7 @@ def observer_labels(cases: Sequence[Case], *, names: bool = False) -> list[str]:
 def without_paths(message: str, case: Case) -> str:
     """A message about a case with its paths cut out, since files are named after patients too."""
     paths = {path for file in (case.folder, *case.files()) for path in (file, file.parent)}
+    message = message.replace(repr(str(case.folder))[1:-1], str(case.folder))  # as OSError quotes
     for path in sorted(paths, key=lambda each: -len(str(each))):
         if str(path) in message and path != Path(path.anchor):
             kind = "the case" if path == case.folder else "a folder" if path.is_dir() else "a file"

@@ -15,6 +15,7 @@ class Export:
     series: CtSeries | None = None
     contour_files: tuple[ContourFile, ...] = ()  # the approved first, then the latest
     problem: str = ""
+    has_images: bool = False  # an image `ct`, or a folder `structures`
     shares_folder: bool = False  # with other scans, as in one flat export of many patients
     innermost: Path | None = field(default=None, compare=False)  # below `folder`'s lone subfolders
 
@@ -57,7 +58,12 @@ def _image_exports(found: Survey) -> list[Export]:
         owner(file.path).contour_files.append(file)
     found.series, found.contour_files = rest.series, rest.contour_files
     return [
-        Export(folder, own.series[0] if len(own.series) == 1 else None, _ranked(own.contour_files))
+        Export(
+            folder,
+            own.series[0] if len(own.series) == 1 else None,
+            _ranked(own.contour_files),
+            has_images=True,
+        )
         for folder, own in owned.items()
     ]
 
@@ -65,10 +71,10 @@ def _image_exports(found: Survey) -> list[Export]:
 def _contoured_exports(found: Survey, root: Path) -> list[Export]:
     """Each structure set goes with the nearest copy of the series that it was drawn on."""
     below: dict[tuple[Path, str], list[CtSeries]] = defaultdict(list)
-    for series in found.series:
-        for folder in _up_to(series.folder, root):
-            for key in {series.uid, series.frame} - {""}:
-                below[folder, key].append(series)
+    for each in found.series:
+        for folder in _up_to(each.folder, root):
+            for key in {each.uid, each.frame} - {""}:
+                below[folder, key].append(each)
 
     def scan_of(file: ContourFile) -> CtSeries | None:
         for keys in (sorted(file.drawn_on), [file.frame]):
@@ -105,15 +111,12 @@ def _bare_scans(found: Survey, contoured: list[Export]) -> list[Export]:
         if series not in used and patients.isdisjoint(places):
             spare[series.folder, series.patient].append(series)
     # Of a folder's several series, reading the CT chooses one or says why it cannot.
-    return [
-        Export(folder, each[0] if len(each) == 1 else _undecided(each))
-        for (folder, _), each in spare.items()
-    ]
+    return [Export(folder, _together(each)) for (folder, _), each in spare.items()]
 
 
-def _undecided(series: list[CtSeries]) -> CtSeries:
+def _together(series: list[CtSeries]) -> CtSeries:
     slices = dict.fromkeys(path for each in series for path in each.slices)
-    return replace(series[0], uid="", slices=tuple(slices))
+    return replace(series[0], slices=tuple(slices))
 
 
 def _widened(exports: list[Export], root: Path) -> list[Export]:
@@ -144,5 +147,7 @@ def _with_problems(exports: list[Export], found: Survey, root: Path) -> list[Exp
         occupied = {folder for place in places for folder in _up_to(place, root)}
         for folder in set(found.top_folders) - occupied:
             exports.append(Export(folder))
-            problems[folder] = f"{folder} holds no CT and no contour"
+            problems[folder] = (
+                f"{folder} holds no CT and no contour, as DICOM or as `ct` and `structures`"
+            )
     return [replace(export, problem=problems.get(export.folder, "")) for export in exports]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from esophagus_suite.errors import InputError
@@ -25,7 +25,7 @@ def table_in(cohort: Path) -> Path | None:
     return tables[0] if tables else None
 
 
-def first_of(row: Row, columns: Sequence[str]) -> str:
+def first_of(row: Mapping[str, str], columns: Sequence[str]) -> str:
     return next((row[column] for column in columns if row.get(column)), "")
 
 

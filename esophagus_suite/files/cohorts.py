@@ -45,7 +45,8 @@ class Case:
 
     def files(self) -> list[Path]:
         """All that the case is read from."""
-        series, folders = self.export.series, [] if self.export.shares_folder else [self.folder]
+        series, own = self.export.series, self.export.has_images or not self.export.shares_folder
+        folders = [self.folder] if own else []
         files = [each.path for each in self.export.contour_files]
         if series and series.slices:
             files += series.slices
@@ -56,7 +57,7 @@ class Case:
 
     @property
     def ct_file(self) -> Path | None:
-        return ct_among(sorted(self.folder.glob("[!.]*")))
+        return ct_among(sorted(self.folder.glob("[!.]*"))) if self.export.has_images else None
 
     @property
     def has_ct(self) -> bool:
@@ -67,7 +68,10 @@ class Case:
         self._check_sound()
         if not self.export.series or self.ct_file:
             return None
-        return DicomExport(self.folder, self._dicom_files()).series(self.export.series.uid or None)
+        # Unless a structure set names it, the series that was sampled may be one of several.
+        uid = self.export.series.uid
+        named = any(uid in each.drawn_on for each in self.export.contour_files)
+        return DicomExport(self.folder, self._dicom_files()).series(uid if named else None)
 
     def read_ct(self) -> Scan:
         if series := self.read_series():
@@ -87,7 +91,7 @@ class Case:
             if rival != source:
                 read_dataset(rival.file)  # one that is cut short may have lost its approval
         parts, missing = [], None
-        for structure in structures or [None]:
+        for structure in [*structures] or [None]:
             try:
                 parts.append(self._read_structure(ct, structure, source))
             except UnknownStructureError as error:
@@ -115,7 +119,8 @@ class Case:
             yield from files_in(path) if path.suffix.lower() == ".zip" else [path]
 
     def _masks(self) -> dict[str, Path]:
-        folders = [path for path in self.folder.glob("*/") if path.name.lower() == "structures"]
+        inner = self.folder.glob("*/") if self.export.has_images else ()
+        folders = [path for path in inner if path.name.lower() == "structures"]
         return images_among(sorted(folders[0].glob("[!.]*"))) if folders else {}
 
     def _read_structure(
@@ -132,16 +137,15 @@ class Case:
         files = self.export.contour_files
         if taken is None or len(files) == 1:
             return []
-        rivals = files[files.index(taken) + 1 :]
-        status = "approved" if taken.approval == "APPROVED" else ""
-        if not rivals or rivals[0].precedence[0] < taken.precedence[0]:
-            which = (
-                f"the {status} one" if status else "the only one" + " not rejected" * bool(rivals)
-            )
-        elif rivals[0].made < taken.made:
-            which = f"the latest {status}".strip() + " one"
-        else:
+        rivals, approved = files[files.index(taken) + 1 :], taken.approval == "APPROVED"
+        if not rivals:
+            which = "the only one"
+        elif rivals[0].precedence == taken.precedence:
             which = "the first of equal date and status"
+        elif rivals[0].precedence[0] == taken.precedence[0]:
+            which = "the latest approved one" if approved else "the latest one"
+        else:
+            which = "the approved one" if approved else "the one not rejected"
         passed_over = " with this structure" if taken != files[0] else ""
         return [f"Of {len(files)} structure sets, {which}{passed_over} was taken."]
 

@@ -11,6 +11,7 @@ from esophagus_suite.cohort.audit import Audit
 from esophagus_suite.cohort.batch import Result
 from esophagus_suite.cohort.observers import LENGTH, ROUGHNESS, Pair
 from esophagus_suite.cohort.statistics import SIGNIFICANCE, SMALLEST_GROUP
+from esophagus_suite.files.case_table import OBSERVER_COLUMNS, first_of
 from esophagus_suite.quality.assessment import EXPERT_RANGES
 from esophagus_suite.reports.pages import write_page
 from esophagus_suite.reports.plots import box_figure
@@ -48,6 +49,12 @@ def write_audit_report(audit: Audit, path: Path, *, with_ct: bool = False) -> No
 
 def findings(audit: Audit) -> list[str]:
     """What the tests between observers show, in sentences."""
+    table = any(first_of(case.columns, OBSERVER_COLUMNS) for case in audit.cohort.cases)
+    source = "The table names no one in a column `observer`, so DICOM's observers were looked for."
+    return _differences(audit) + ([source] if audit.cohort.table and not table else [])
+
+
+def _differences(audit: Audit) -> list[str]:
     roughness, length = audit.comparisons[ROUGHNESS], audit.comparisons[LENGTH]
     if length.tests is None:
         return [f"Observers were not compared: that takes two with {SMALLEST_GROUP} patients each."]

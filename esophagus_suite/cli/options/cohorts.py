@@ -5,7 +5,7 @@ from pathlib import Path
 
 from esophagus_suite.cli.options.shared import Commands, add_json, at_least
 
-# Spelt out, since importing `flags` would load numpy for every --help. A test keeps them equal.
+# The kinds that need no CT. Spelt out, since importing `flags` would load numpy for every --help.
 SHAPE_FLAGS = (
     "gap",
     "hole",
