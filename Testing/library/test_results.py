@@ -95,6 +95,12 @@ def test_a_repair_and_a_long_model_name_still_say_unreviewed(tmp_path, cli):
     assert "cuda, repaired, unreviewed" in cli("qc", tmp_path / "b.nrrd").out
 
 
+def test_the_file_that_a_folder_stands_for_is_not_overwritten(scan, tmp_path, cli):
+    write_contour(SPECKLED, tmp_path / "rs.dcm", scan)
+    run = cli("convert", tmp_path, "--ct", tmp_path, "-o", tmp_path / "rs.dcm")
+    assert (run.status, "is in the input" in run.err) == (2, True)
+
+
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 

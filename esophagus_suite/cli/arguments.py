@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from esophagus_suite.contour import Contour
+from esophagus_suite.errors import InputError
 from esophagus_suite.files.export import check_destination, check_name, write_contour
 from esophagus_suite.files.scans import Scan, read_ct
 
@@ -18,6 +19,10 @@ def optional_ct(options: Namespace) -> Scan | None:
 
 def check_output(options: Namespace) -> None:
     check_destination(options.output, inputs(options))
+    for source in (getattr(options, "contour", None), options.add_to):
+        inside = source and options.output.resolve().is_relative_to(source.resolve())
+        if inside and options.output.exists():  # it may be the file that this folder stands for
+            raise InputError(f"{options.output} is in the input {source}; choose another output")
     if options.name is not None:
         check_name(options.name)
 

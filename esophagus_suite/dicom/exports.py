@@ -183,7 +183,7 @@ def _read_header(file: File) -> Dataset | None:
                 raise InputError(f"{file} is damaged or truncated (no DICOM header)")
             return None
         stream.seek(0)
-        header = read_partial(cast(BinaryIO, stream), at_bulk, force=True)
+        header: Dataset = read_partial(cast(BinaryIO, stream), at_bulk, force=True)
     if whole:
         return header
     header = read_dataset(file)  # has no bulk, as a DICOMDIR, or was cut

@@ -146,7 +146,7 @@ def _changes_spacing(slices: Sequence[Slice], heights: NDArray[np.float64], name
     """Steps may differ only as the slices' thicknesses do; any other wide step is a loss."""
     gaps = np.diff(heights)
     if gaps.min() < 0.01:
-        z_mm = slices[gaps.argmin()].position[2]
+        z_mm = slices[int(gaps.argmin())].position[2]
         raise InputError(f"{name} has two different slices at z = {z_mm:.1f} mm")
     even = np.linspace(heights[0], heights[-1], len(heights))
     if np.abs(heights - even).max() <= POSITION_TOLERANCE_MM:
@@ -155,7 +155,7 @@ def _changes_spacing(slices: Sequence[Slice], heights: NDArray[np.float64], name
     thinner, thicker = np.sort([thicknesses[:-1], thicknesses[1:]], axis=0)
     varies = thinner.min() > 0 and np.ptp(thicknesses) > POSITION_TOLERANCE_MM
     expected = gaps.clip(thinner, thicker) if varies else np.full_like(gaps, np.median(gaps))
-    worst = np.abs(gaps - expected).argmax()
+    worst = int(np.abs(gaps - expected).argmax())
     if varies and abs(gaps - expected)[worst] <= POSITION_TOLERANCE_MM:
         return True
     raise InputError(

@@ -1,6 +1,7 @@
 """All the agreement figures of a contour against a reference."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,7 +111,7 @@ def _common_grid(contour: Contour, reference: Contour) -> tuple[Grid, list[str]]
 
 def _surface_figures(
     drawn: NDArray[np.bool_], wanted: NDArray[np.bool_], spacing: NDArray[np.float64]
-) -> dict[str, float]:
+) -> dict[str, Any]:
     both = surface_distances(drawn, wanted, spacing)
     mm = np.concatenate([each.mm for each in both])
     areas = np.concatenate([each.areas_mm2 for each in both])
