@@ -183,6 +183,17 @@ def test_with_the_ct_a_contour_is_checked_against_it(cli, tmp_path, chest, chest
     assert "disagreement (note)" in flags
 
 
+def test_another_structure_is_measured_and_not_called_faultless(cli, tmp_path):
+    add_case(tmp_path / "cohort", "case1", contour(tube(), name="Aorta"))
+    (tmp_path / "cohort/cases.csv").write_text("case,observer\ncase1,A")
+    run = cli(
+        "audit", tmp_path / "cohort", "-o", tmp_path / "out", "--structure", "aorta", "--json"
+    )
+    assert run.json["with_faults"] is None
+    assert table_in(tmp_path / "out").length_mm[0] == 210
+    assert "No faults were looked for" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
 def test_the_cohorts_own_table_is_never_replaced(clinic, cli, tmp_path):
     cohort, _ = clinic
     shutil.copy(cohort / "cases.csv", tmp_path)

@@ -14,9 +14,10 @@ from esophagus_suite.reports.audit_report import REPORT, findings, write_audit_r
 
 def run(options: Namespace) -> int:
     result = write_audit(options)
+    faults = result.table["faults"].dropna()
     counts = {
         "cases": len(result.table),
-        "with_faults": int((result.worklist["faults"] > 0).sum()),
+        "with_faults": int((faults > 0).sum()) if len(faults) else None,
         "failed": len(result.failed),
         "resumed": sum(each.resumed for each in result.outcomes),
         "unmatched_rows": len(result.cohort.unmatched),
@@ -27,7 +28,9 @@ def run(options: Namespace) -> int:
         print_json({**counts, "observers": observers, **files})
     else:
         rows = {
-            key.replace("_", " ").capitalize(): value for key, value in (counts | files).items()
+            key.replace("_", " ").capitalize(): value
+            for key, value in (counts | files).items()
+            if value is not None
         }
         print_table(rows, findings(result))
     return int(len(result.failed) > 0)

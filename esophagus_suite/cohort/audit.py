@@ -82,6 +82,6 @@ def audit(
 
 def _ranks(measured: pd.DataFrame) -> pd.Series:
     """1 is the worst: contours with a fault come first, and then the rougher."""
-    keys = measured.assign(faulty=measured["faults"] > 0)
+    keys = measured.assign(faulty=measured["faults"].fillna(0) > 0)
     order = keys.sort_values(["faulty", ROUGHNESS], ascending=False, kind="stable").index
     return pd.Series(range(1, len(order) + 1), order, dtype="Int64")

@@ -26,13 +26,14 @@ def case_row(outcome: Outcome, root: Path, *, names: bool = False) -> dict[str, 
         reason = reason if names else without_paths(reason, case)
         return {**row, "status": "failed", "reason": reason}
     flags, (*pixel_mm, slice_mm) = result["flags"], result["spacing_mm"]
+    checked = result["full_length"] is not None  # only an esophagus is
     return {
         **row,
         **{key: result[key] for key in _AS_IN_QC},
         "status": "ok",
         "pixel_mm": max(pixel_mm),
         "slice_mm": slice_mm,
-        "faults": sum(flag["level"] == Level.FAULT for flag in flags),
+        "faults": sum(flag["level"] == Level.FAULT for flag in flags) if checked else None,
         "flags": "; ".join(
             f"{flag['kind']} ({flag['level']}) at {flag['z_mm']:g} mm" for flag in flags
         ),

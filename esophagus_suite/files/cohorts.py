@@ -91,7 +91,8 @@ class Case:
             if rival != source:
                 read_dataset(rival.file)  # one that is cut short may have lost its approval
         parts, missing = [], None
-        for structure in [*structures] or [None]:
+        wanted: Sequence[str | None] = structures
+        for structure in wanted or [None]:
             try:
                 parts.append(self._read_structure(ct, structure, source))
             except UnknownStructureError as error:

@@ -42,7 +42,7 @@ def audit_worklist(arguments: Sequence[str]) -> Worklist:
                 "Automatic" if row["automatic"] else row["observer"],
                 result["outline_deviation_mm"],
                 result["length_mm"],
-                row["faults"],
+                row["faults"] or 0,
                 tuple((flag["kind"], flag["z_mm"]) for flag in result["flags"]),
             )
         )
