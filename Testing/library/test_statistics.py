@@ -39,13 +39,13 @@ def test_small_groups_and_missing_values_take_no_part():
     assert compare_groups(values * 0, groups).apart == []
 
 
-def test_a_mean_s_bootstrap_interval_is_near_the_normal_one():
-    values = np.random.default_rng(2).normal(size=200)
-    half = 1.96 * stats.sem(values)
+def test_a_mean_s_bootstrap_interval_is_near_student_s():
+    values = np.random.default_rng(2).normal(size=12)
+    half = 2.201 * stats.sem(values)
     expected = values.mean() - half, values.mean() + half
-    assert bootstrap_interval(values) == pytest.approx(expected, abs=0.01)
+    assert bootstrap_interval(values) == pytest.approx(expected, abs=0.1 * half)
     assert bootstrap_interval(values[::-1]) == bootstrap_interval(values)
-    assert bootstrap_interval([1]) is None
+    assert bootstrap_interval([1, 2, 3, 4]) is None
 
 
 def test_differences_are_paired_by_case_and_not_by_position():

@@ -19,6 +19,7 @@ _SPELLINGS = {
     "female": "f w female woman women weiblich femme féminin femenino femmina",
     "": "o u d x ? other unknown diverse divers",
 }
+SEX_BY_SPELLING = {word: sex for sex, words in _SPELLINGS.items() for word in words.split()}
 _YES = {"true", "yes", "1", "wahr", "vrai"}
 _MOST_NUMBERED_GROUPS, _MOST_GROUPS = 12, 30
 
@@ -42,8 +43,9 @@ def read_scores(path: Path, by: str = SEX) -> Scores:
         return next((cells[name] for name in names if name in cells), pd.Series("", cells.index))
 
     def leave_out(rows: pd.Series, reason: str) -> None:
+        nonlocal cells
         if len(lines := cells.index[rows]):
-            cells.drop(lines, inplace=True)
+            cells = cells.drop(lines)
             notes.append(f"Left out {_counted(lines)} {reason}.")
 
     leave_out(column("trained_on").str.casefold().isin(_YES), "that the model was trained on")
@@ -95,8 +97,7 @@ def _folded(cells: pd.Series) -> pd.Series:
 
 
 def _sexes(cells: pd.Series, path: Path) -> pd.Series:
-    known = {word: sex for sex, words in _SPELLINGS.items() for word in words.split()}
-    sexes = _folded(cells[is_given(cells)]).map(known)
+    sexes = _folded(cells[is_given(cells)]).map(SEX_BY_SPELLING)
     if len(lines := sexes.index[sexes.isna()]):
         raise InputError(
             f"{path}, line {lines[0]}: cannot tell the sex {cells[lines[0]]!r}; "

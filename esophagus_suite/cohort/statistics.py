@@ -55,15 +55,24 @@ def compare_groups(values: pd.Series, groups: pd.Series) -> GroupTests | None:
     return GroupTests(float(stats.f_oneway(*samples.values()).pvalue), pairwise)
 
 
+def holm(p_values: pd.Series) -> pd.Series:
+    """Holm's correction for testing all of these at once; NaN stands for no test."""
+    rising = p_values.dropna().sort_values()
+    corrected = (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1)
+    return corrected.reindex(p_values.index)
+
+
 def bootstrap_interval(
     values: ArrayLike, statistic: Callable[..., ArrayLike] = np.mean
 ) -> Interval | None:
-    """The percentile interval of a statistic that takes `axis`; None for under two values."""
+    """The percentile interval of a statistic that takes `axis`; None for under five values."""
     sample = np.sort(np.asarray(values, float))  # so that the rows' order plays no part
-    if len(sample) < 2:
+    if (count := len(sample)) < 5:
         return None
+    # Plain percentiles are too narrow on a small sample: widen them as Student's t would.
+    level = 2 * stats.norm.cdf(stats.t.ppf(0.975, count - 1) * np.sqrt(count / (count - 1))) - 1
     low, high = stats.bootstrap(
-        [sample], statistic, n_resamples=RESAMPLES, batch=500, method="percentile", rng=0
+        [sample], statistic, confidence_level=level, batch=500, method="percentile", rng=0
     ).confidence_interval
     return float(low), float(high)
 

@@ -35,9 +35,13 @@ def fairness_figure(result: Fairness) -> Figure:
     return figure
 
 
+def fairness_section(result: Fairness) -> dict[str, object]:
+    """What `findings` in fairness_parts.html takes."""
+    return {"result": result, "rows": fairness_rows(result), "figure": fairness_figure(result)}
+
+
 def write_fairness_report(result: Fairness, path: Path) -> None:
-    rows, figure = fairness_rows(result), fairness_figure(result)
-    write_page("fairness_report.html", path, result=result, rows=rows, figure=figure)
+    write_page("fairness_report.html", path, fairness=fairness_section(result))
 
 
 def _row(gaps: Gaps) -> dict[str, str]:
