@@ -106,13 +106,15 @@ class Target:
 
 
 def structure_set(folder, *, delimited=False, with_ct=True):
-    write_dicom_ct(noise_ct(), folder / "CT")
+    # Fixed UIDs, so that a seed always edits the same bytes.
+    write_dicom_ct(noise_ct(), folder / "CT", SeriesInstanceUID="1.2", FrameOfReferenceUID="1.3")
     scan = read_ct(folder / "CT")
     rois = {
         "Heart": [box(1.1, 9.1, 1.1, 9.1, z) for z in (1, 2, 3)],
         "Esophagus": [box(12.3, 20.3, 2.3, 9.3, z) for z in (2, 3, 4)] + [box(14.3, 16.3, 4, 6, 3)],
     }
-    path = write_structure_set(folder / "rs.dcm", scan, rois)
+    uids = {"SOPInstanceUID": "1.4", "SeriesInstanceUID": "1.5"}
+    path = write_structure_set(folder / "rs.dcm", scan, rois, **uids)
     if delimited:  # as most planning systems write them
         data = pydicom.dcmread(path)
         data.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian

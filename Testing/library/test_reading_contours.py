@@ -273,3 +273,23 @@ def test_all_the_labels_of_a_file_come_from_one_reading(tmp_path):
     (tmp_path / "labels.nrrd").unlink()
     assert source.names == ["Label 1", "Label 2"]
     assert np.array_equal(voxels_of(contour_in(source, 1)), voxels_of(labels) == 2)
+
+
+@pytest.mark.parametrize(
+    ("before", "change"), [(b"\x06\x30\x42\x00CS", 2048), (b"-8.5000", -2)], ids=["item", "points"]
+)
+def test_a_damaged_length_does_not_drop_the_following_contours(scan, tmp_path, before, change):
+    path = write_structure_set(tmp_path / "rs", scan, {"Eso": [OUTER, box(1, 5, 1, 5, 3)]})
+    data = bytearray(path.read_bytes())
+    length = data.index(before) - (4 if change > 0 else 2)
+    np.frombuffer(data, "<i2", 1, length)[0] += change
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        read_contour(path, scan)
+
+
+def test_an_empty_line_in_a_nrrd_header_does_not_become_voxels(tmp_path):
+    write_contour(contour(voxels_of(noise_ct()) > 0, SMALL), path := tmp_path / "a.seg.nrrd")
+    path.write_bytes(path.read_bytes().replace(b"\nSegmentation_", b"\n\nSegmentation_", 1))
+    with pytest.raises(InputError, match="damaged or truncated after its header"):
+        read_contour(path)

@@ -6,8 +6,9 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
+from typing import TypeGuard
 
 import pydicom
 from pydicom.dataelem import RawDataElement
@@ -73,14 +74,17 @@ def read_dataset(file: File) -> Dataset:
             syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
             dataset.file_meta.TransferSyntaxUID = syntax
         cut_short = (
-            isinstance(last, RawDataElement)
-            and last.length != _UNDEFINED_LENGTH
+            _is_raw_and_sized(last)
             and last.value_tell + last.length > size
             and not dataset.file_meta.TransferSyntaxUID.is_deflated
         )
     if cut_short:
         raise InputError(f"{file} is truncated")
     return dataset
+
+
+def _is_raw_and_sized(element: object) -> TypeGuard[RawDataElement]:
+    return isinstance(element, RawDataElement) and element.length != _UNDEFINED_LENGTH
 
 
 def raw_values(dataset: Dataset, keyword: str, most: int | None = None) -> list[bytes]:
@@ -100,6 +104,9 @@ def items_of(dataset: Dataset, keyword: str) -> list[Dataset]:
     items = list(dataset.get(keyword) or [])
     if any(ItemTag in each for each in (dataset, *items)):
         raise ValueError("an item lies outside its sequence")
+    for element in chain.from_iterable(each.values() for each in items):
+        if _is_raw_and_sized(element) and len(element.value or b"") < element.length:
+            raise ValueError("an element runs past the end of its sequence")
     return items
 
 

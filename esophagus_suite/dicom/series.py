@@ -121,6 +121,8 @@ def common_plane(slices: Sequence[Slice], name: str) -> Grid:
         raise invalid
     layouts = np.array([(*each.orientation, *each.pixel_mm, *each.shape) for each in slices])
     positions = np.array([each.position for each in slices])
+    if not all((np.abs(each) < 1e6).all() for each in (layouts, positions)):  # also not NaN
+        raise invalid
     across, down, (row_mm, column_mm, rows, columns) = np.split(layouts[0], [3, 6])
     lengths = np.linalg.norm([across, down, np.cross(across, down)], axis=1)
     if not (
@@ -128,8 +130,6 @@ def common_plane(slices: Sequence[Slice], name: str) -> Grid:
         and abs(across @ down) < 0.01
         and min(row_mm, column_mm, rows, columns) > 0
         and max(row_mm * rows, column_mm * columns, *np.ptp(positions, axis=0)) < LARGEST_PATIENT_MM
-        and np.isfinite(positions).all()
-        and np.isfinite(layouts).all()
     ):
         raise invalid
     if not np.allclose(layouts, layouts[0], atol=1e-3):

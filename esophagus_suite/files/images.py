@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,8 @@ def read_image(path: Path) -> sitk.Image:
             _check_geometry(reader, path)
             if reader.HasMetaDataKey("vox_offset") and image_stem(path):
                 _check_nifti(reader, path)
+            if path.suffix.lower() == ".nrrd":
+                _check_nrrd(path)
             return reader.Execute()
     except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is truncated, damaged or not an image") from error
@@ -105,6 +108,14 @@ def _check_nifti(reader: sitk.ImageFileReader, path: Path) -> None:
         lengths = np.sqrt(products.diagonal())
         if (np.abs(np.triu(products, 1)) > _MOST_SHEAR * np.outer(lengths, lengths)).any():
             raise InputError(f"{path} is sheared, as by a gantry tilt; resample it upright")
+
+
+def _check_nrrd(path: Path) -> None:
+    """After a stray empty line, ITK takes the rest of the header for voxels that need no gunzip."""
+    with path.open("rb") as file:
+        header = b"".join(takewhile(bytes.strip, file))
+        if re.search(rb"^encoding: gz", header, re.MULTILINE) and file.read(2) != b"\x1f\x8b":
+            raise InputError(f"{path} is damaged or truncated after its header")
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
