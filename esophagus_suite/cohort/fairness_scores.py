@@ -103,7 +103,7 @@ def _sexes(cells: pd.Series, path: Path) -> pd.Series:
             f"{path}, line {lines[0]}: cannot tell the sex {cells[lines[0]]!r}; "
             "write M, F, other or unknown"
         )
-    return sexes[sexes != ""].astype(pd.CategoricalDtype(SEXES)).reindex(cells.index)
+    return sexes[sexes != ""].astype(pd.CategoricalDtype(list(SEXES))).reindex(cells.index)
 
 
 def _groups(cells: pd.Series, cases: pd.Series, path: Path) -> pd.Series:

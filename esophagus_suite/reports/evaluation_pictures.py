@@ -43,7 +43,7 @@ def disagreement_figure(
         )
     ]
     for axes, quarter in zip(axial, quarters, strict=True):
-        z = quarter[wrong[quarter].argmax()]
+        z = int(quarter[wrong[quarter].argmax()])
         title = f"z {grid.to_points([0, 0, z])[2]:.0f} mm"
         views.append((axes, title, hounsfield[z], (drawn[z], wanted[z]), y_mm / x_mm))
     for axes, title, plane, masks, aspect in views:
@@ -67,8 +67,9 @@ def roughness_against_dice_figure(scores: pd.DataFrame) -> Figure:
         axes.set_xlabel(f"The prediction's {label}")
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Dice")
-    for text in panels[1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).texts:
-        text.set_parse_math(False)
+    if scores["model"].nunique() > 1:
+        for text in figure.legend(handles=panels[0].lines, loc="outside right upper").texts:
+            text.set_parse_math(False)
     return figure
 
 
