@@ -123,7 +123,7 @@ def change_card(folder, change):
     [
         (lambda folder: (folder / "model.json").write_text("{"), "not a valid model"),
         (lambda folder: (folder / "model.json").write_text("[]"), "not a valid model"),
-        (lambda folder: change_card(folder, lambda card: card.update(format_version=2)), "newer"),
+        (lambda folder: change_card(folder, lambda card: card.update(format_version=3)), "newer"),
         (
             lambda folder: change_card(
                 folder, lambda card: card["stages"]["segmenter"].update(spacing_zyx_mm=[0, 0, 0])
@@ -147,6 +147,19 @@ def test_a_damaged_model_is_refused(tmp_path, damage, message):
     damage(shutil.copytree(BUNDLED / "esophagus", tmp_path / "model"))
     with pytest.raises(InputError, match=message):
         load_model(tmp_path / "model", "cpu")
+
+
+def test_a_model_of_format_1_still_opens(tmp_path, chest, chest_result):
+    def as_format_1(card):
+        for field in ("labels", "description"):
+            card.pop(field, None)
+        card["training"].pop("scans", None)
+        card.update(format_version=1, prior_encoding={"name": "base", "values": {}})
+
+    change_card(shutil.copytree(BUNDLED / "esophagus", tmp_path / "old"), as_format_1)
+    old = load_model(tmp_path / "old", "cpu")
+    assert old.card.labels == ("Esophagus",)
+    assert compare(segment(chest, old).contour, chest_result.contour).dice == 1
 
 
 def test_what_is_bundled_stays_small():

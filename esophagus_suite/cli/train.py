@@ -95,6 +95,8 @@ def _plan(options: Namespace) -> Plan:
         credit=options.credit,
         licence=options.licence,
         encoding=_encoding(options, earlier),
+        prior_labels=options.labels,
+        absent_priors=tuple(options.absent),
         curation=Curation.from_options(options),
         name=options.name,
         description=options.description,

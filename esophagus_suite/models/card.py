@@ -11,7 +11,7 @@ from esophagus_suite.models.stage import STAGES, Stage
 from esophagus_suite.priors.encoding import Encoding
 
 CARD = "model.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks only fields that have defaults
 VALIDATION_DICE, INITIAL_DICE = "validation_dice", "initial_validation_dice"
 BUNDLED = Path(__file__).with_name("bundled")
 
@@ -69,7 +69,7 @@ def read_card(folder: Path) -> Card:
     path = folder / CARD
     try:
         fields = json.loads(path.read_bytes())
-        if (version := fields.pop("format_version")) != FORMAT_VERSION:
+        if (version := fields.pop("format_version")) not in range(1, FORMAT_VERSION + 1):
             raise InputError(f"{path} has format {version}, which needs a newer EsophagusSuite")
         stages = {name: _stage(**fields["stages"][name]) for name in STAGES}
         encoding = Encoding(**fields["prior_encoding"])

@@ -26,9 +26,11 @@ def contracted(mask: sitk.Image, margin_mm: float) -> sitk.Image:
     nearest_outside = ndimage.distance_transform_edt(
         inside, spacing, return_distances=False, return_indices=True
     )
+    # As if voxels were cut into millimetres, or thick slices would be contracted too little.
+    reach_mm = (spacing - 1).clip(min=0) / 2
     for z, plane in enumerate(inside):
         y, x = np.nonzero(plane)
         steps = np.abs(nearest_outside[:, z, y, x].T - np.column_stack([np.full_like(y, z), y, x]))
-        # To that voxel's face, not its centre, or thick slices would be contracted too little.
-        plane[y, x] = np.linalg.norm((steps - 0.5).clip(min=0) * spacing, axis=1) > margin_mm
+        gaps_mm = (steps * spacing - reach_mm).clip(min=0)
+        plane[y, x] = np.linalg.norm(gaps_mm, axis=1) > margin_mm
     return Grid.of(mask).image(voxels)

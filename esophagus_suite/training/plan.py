@@ -33,6 +33,8 @@ class Plan:
     credit: str = ""
     licence: str = ""
     encoding: Encoding = field(default_factory=Encoding)
+    prior_labels: str | None = None  # TotalSegmentator's version, for maps that do not tell it
+    absent_priors: tuple[str, ...] = ()  # may be lacking in any case
     curation: Curation = field(default_factory=Curation)
     name: str = ""  # of the model's contours
     description: str = ""

@@ -20,14 +20,14 @@ from esophagus_suite.geometry.grid import (
     average_onto,
     occupied_box,
 )
-from esophagus_suite.models.stage import LOCALISER, SEGMENTER
+from esophagus_suite.models.stage import LOCALISER
 from esophagus_suite.models.views import CONTEXT_MM, box_around, whole_patient
-from esophagus_suite.priors.encoding import Encoding
 from esophagus_suite.priors.priors import Priors
 from esophagus_suite.priors.reading import read_priors
 from esophagus_suite.progress import Progress
 from esophagus_suite.training.examples import WHOLE_VOXEL, Example, Kind
 from esophagus_suite.training.labels import Labels
+from esophagus_suite.training.plan import Plan
 from esophagus_suite.training.recipes import Fitting
 
 _HU_STEP = 8  # well under a scan's noise, and it halves the files
@@ -59,7 +59,7 @@ class Skipped:
 def prepare_cases(
     cases: Sequence[Case],
     label: Callable[[Case, Scan], Labels],
-    fittings: dict[str, Fitting],
+    plan: Plan,
     folder: Path,
     progress: Progress,
 ) -> tuple[list[Prepared], list[Skipped]]:
@@ -70,7 +70,7 @@ def prepare_cases(
         target = folder / str(number)
         try:
             if not target.exists():
-                _write_case(case, label, fittings, target)
+                _write_case(case, label, plan, target)
         except (UnsuitableCaseError, UnknownStructureError, OrganNotFoundError) as error:
             skipped.append(Skipped(case, str(error), failed=False))
         except InputError as error:
@@ -84,10 +84,10 @@ def prepare_cases(
 
 
 def _write_case(
-    case: Case, label: Callable[[Case, Scan], Labels], fittings: dict[str, Fitting], target: Path
+    case: Case, label: Callable[[Case, Scan], Labels], plan: Plan, target: Path
 ) -> None:
     scan = case.read_ct()
-    labels, priors = label(case, scan), priors_of(case, scan, fittings[SEGMENTER].encoding)
+    labels, priors = label(case, scan), priors_of(case, scan, plan)
     summary = {
         "kind": labels.kind,
         "scan": scan_digest(scan.image),
@@ -95,18 +95,18 @@ def _write_case(
     with atomically(target) as draft:
         draft.mkdir()
         (draft / _SUMMARY).write_text(json.dumps(summary), encoding="utf-8")
-        for name, fitting in fittings.items():
+        for name, fitting in plan.fittings.items():
             example = make_example(scan.image, labels, name, fitting, priors)
             if not example.known.any():
                 raise UnsuitableCaseError("its contour is too short for the network's slices")
             example.save(draft / f"{name}.npz")
 
 
-def priors_of(case: Case, scan: Scan, encoding: Encoding) -> Priors:
-    if not encoding.values:
+def priors_of(case: Case, scan: Scan, plan: Plan) -> Priors:
+    if not (wanted := plan.encoding.values):
         return Priors()
-    priors = read_priors(case.folder, scan, encoding.values)
-    if priors.missing and not encoding.optional:
+    priors = read_priors(case, scan, wanted, labels=plan.prior_labels, absent=plan.absent_priors)
+    if priors.missing and not plan.encoding.optional:
         raise UnsuitableCaseError(
             f"it lacks the priors {', '.join(priors.missing)}; --optional-priors would take it"
         )

@@ -33,9 +33,6 @@ class Recipe:
     def stages(self) -> dict[str, Stage]:
         return {name: fitting.stage for name, fitting in self.fittings.items()}
 
-    def with_steps(self, steps: int) -> "Recipe":
-        return self.scaled(steps, None)
-
     def scaled(self, steps: int | None, batch: int | None) -> "Recipe":
         """The same with these for the segmenter, and the localiser's in proportion."""
         own = self.fittings[SEGMENTER]

@@ -69,7 +69,7 @@ class Selection:
 
     def add_taught(self, teacher: Model, work: Path) -> None:
         def label(case: Case, ct: Scan) -> labels.Labels:
-            priors = priors_of(case, ct, self._plan.encoding)
+            priors = priors_of(case, ct, self._plan)
             return labels.from_teacher(segment(ct.image, teacher, priors=priors, as_teacher=True))
 
         self._train_on(self._prepare(self._unlabelled, label, work / "taught"))
@@ -103,7 +103,7 @@ class Selection:
         self, cases: Sequence[Case], label: Callable[[Case, Scan], labels.Labels], folder: Path
     ) -> list[Prepared]:
         progress = renamed(self._progress, f"Preparing {folder.name} cases")
-        prepared, skipped = prepare_cases(cases, label, self._plan.fittings, folder, progress)
+        prepared, skipped = prepare_cases(cases, label, self._plan, folder, progress)
         self.skipped += skipped
         return prepared
 

@@ -138,7 +138,7 @@ class _Run:
         for done, case in enumerate(cases, 1):
             ct = case.read_ct()
             reference = self._cases.contour_labels(case, ct)
-            priors = priors_of(case, ct, self._plan.encoding)
+            priors = priors_of(case, ct, self._plan)
             for key, model in models.items():
                 try:
                     _, predicted = upright(segment(ct.image, model, priors=priors).contour.mask)

@@ -5,7 +5,7 @@ from math import inf
 from pathlib import Path
 
 from esophagus_suite.cli.options.cohorts import add_curation_options
-from esophagus_suite.cli.options.priors import add_prior_set
+from esophagus_suite.cli.options.priors import add_prior_options, add_prior_set
 from esophagus_suite.cli.options.shared import (
     Commands,
     add_device,
@@ -43,6 +43,7 @@ def _train(parser: ArgumentParser) -> None:
         help="how the model is shown each case's priors (default: that of --init, or not at all)",
     )
     add_prior_set(parser)
+    add_prior_options(parser)
     parser.add_argument(
         "--optional-priors",
         action="store_true",
