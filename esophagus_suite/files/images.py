@@ -113,7 +113,8 @@ def _check_nifti(reader: sitk.ImageFileReader, path: Path) -> None:
 def _check_nrrd(path: Path) -> None:
     """After a stray empty line, ITK takes the rest of the header for voxels that need no gunzip."""
     with path.open("rb") as file:
-        header = b"".join(takewhile(lambda line: line.strip(), file))
+        lines = list(takewhile(bytes.strip, iter(file.readline, b"")))
+        header = b"".join(lines)
         if re.search(rb"^encoding: gz", header, re.MULTILINE) and file.read(2) != b"\x1f\x8b":
             raise InputError(f"{path} is damaged or truncated after its header")
 
