@@ -14,7 +14,7 @@ from esophagus_suite.flags import Flag
 from esophagus_suite.metrics.comparison import Comparison, compare
 from esophagus_suite.quality.assessment import Assessment, assess
 from esophagus_suite.quality.repair import Repair, repair
-from esophagus_suite.slicer_bridge import nodes, views
+from esophagus_suite.slicer_bridge import dicom_volumes, nodes, views
 from esophagus_suite.slicer_bridge.job import Job
 from esophagus_suite.slicer_bridge.run_records import RunRecord
 
@@ -106,7 +106,9 @@ class EsophagusQCLogic:
         node.CreateClosedSurfaceRepresentation()
         return result
 
-    def compareWith(self, reference: nodes.Segment, *, referenceSlices: bool = False) -> Comparison:
+    def compareWith(
+        self, reference: nodes.Segment, *, referenceSlices: bool = False, dose: Path | None = None
+    ) -> Comparison:
         segment = self._chosen()
         volume = self.volume or segment.drawn_on or reference.drawn_on
         if (
@@ -114,10 +116,13 @@ class EsophagusQCLogic:
             and segment.node.GetTransformNodeID() != reference.node.GetTransformNodeID()
         ):
             raise InputError("the segments are under different transforms; choose their CT")
+        if dose and volume is None:
+            raise InputError("choose the CT that the dose belongs to")
         return compare(
             nodes.contour_of(segment, volume),
             nodes.contour_of(reference, volume),
             reference_slices=referenceSlices,
+            dose=dicom_volumes.dose_on(volume, dose) if dose else None,
         )
 
     def writeReport(self, path: Path) -> None:

@@ -46,21 +46,14 @@ class MapVolumes:
             nodes.fill_volume(volume, image)
             return volume
 
-        volume = slicer.vtkMRMLScalarVolumeNode()
-        volume.SetName(name)
-        volume.SetHideFromEditors(True)  # or it would be offered as a CT
-        slicer.mrmlScene.AddNode(volume)
-        nodes.fill_volume(volume, image)
+        volume = nodes.add_derived_volume(image, name)
         display = volume.GetDisplayNode()
         display.SetAndObserveColorNodeID(self._colourTable().GetID())
-        display.SetAutoWindowLevel(False)
         display.SetWindowLevelMinMax(*MAP_RANGE)
-        display.SetInterpolate(False)
         legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
         legend.SetTitleText("|H|")
         legend.SetLabelFormat("%.2f")
-        for node in (volume, display, legend):
-            node.SetSaveWithScene(False)
+        legend.SetSaveWithScene(False)
         return volume
 
     def _colourTable(self) -> slicer.vtkMRMLColorTableNode:

@@ -112,13 +112,14 @@ class EsophagusQCWidget(Panel):
         self.referenceSelector = _segmentSelector("The contour to take as right")
         self.referenceSlicesBox = qt.QCheckBox("Only on the slices that the reference contours")
         self.referenceSlicesBox.toolTip = "For a reference that is short on purpose"
-        self.comparisonFigures = controls.Figures()
-        for control in (
-            self.referenceSelector,
-            self.referenceSlicesBox,
-            self.comparisonFigures.widget,
-        ):
-            form.addRow(control)
+        self.doseEdit = controls.file_edit("An RTDOSE on this CT, for both contours' dose figures")
+        self.comparisonFigures, self.comparisonNotes = controls.Figures(), controls.Status()
+        form.addRow(self.referenceSelector)
+        form.addRow(self.referenceSlicesBox)
+        form.addRow("Dose:", self.doseEdit)
+        form.addRow(self.comparisonFigures.widget)
+        form.addRow(self.comparisonNotes.label)
+        self.doseEdit.connect("currentPathChanged(QString)", lambda _: self.refreshSoon())
         self.referenceSelector.connect(
             "currentNodeChanged(vtkMRMLNode*)", lambda _: self.refreshSoon()
         )
@@ -171,6 +172,7 @@ class EsophagusQCWidget(Panel):
 
         self.assessment = None
         self.comparisonFigures.show({})
+        self.comparisonNotes.say()
         self.problem.say()
         if segment:
             with self.problem.reporting():
@@ -220,10 +222,14 @@ class EsophagusQCWidget(Panel):
     def _showComparison(self) -> None:
         reference = _chosenIn(self.referenceSelector)
         if reference and reference.exists:
+            dose = self.doseEdit.currentPath
             result = self.logic.compareWith(
-                reference, referenceSlices=self.referenceSlicesBox.checked
+                reference,
+                referenceSlices=self.referenceSlicesBox.checked,
+                dose=Path(dose) if dose else None,
             )
             self.comparisonFigures.show(comparison_rows(result))
+            self.comparisonNotes.say(*result.notes)
 
     def onEdited(self, caller: object, event: str) -> None:
         self.refreshSoon()

@@ -20,9 +20,9 @@ from esophagus_suite.errors import AmbiguousSeriesError, InputError
 from esophagus_suite.files.contours import open_contours, read_contour
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.scans import read_ct
-from esophagus_suite.metrics.comparison import compare
 from esophagus_suite.slicer_bridge import dicom_volumes, nodes
 from esophagus_suite.slicer_bridge.exporting import Export
+from EsophagusQCLib.Logic import EsophagusQCLogic
 
 SPECKLED = voxels_of(noise_ct()) > 0
 
@@ -67,8 +67,9 @@ def test_a_dose_is_taken_only_for_its_own_series(scan, tmp_path):
     path = write_dose(tmp_path / "rd.dcm", scan, SMALL, lambda x, y, z: 0 * x + 40)
     volume = dicom_volumes.open_folder(tmp_path / "CT").volume
     segment = nodes.add_segment(nodes.add_segmentation("S", volume), contour(SPECKLED, SMALL))
-    drawn = nodes.contour_of(segment, volume)
-    result = compare(drawn, drawn, dose=dicom_volumes.dose_on(volume, path))
+    logic = EsophagusQCLogic()
+    logic.setSegment(segment)
+    result = logic.compareWith(segment, dose=path)
     assert result.dose.volumes_cc[35] == pytest.approx(result.volume_cc)
     with pytest.raises(InputError, match="cannot be matched"):
         dicom_volumes.dose_on(nodes.add_ct(noise_ct(), "Not DICOM"), path)

@@ -8,19 +8,19 @@ import pytest
 import SimpleITK as sitk
 from generated import TALL, contour, tube
 
-from esophagus_suite.cohort import study
-from esophagus_suite.cohort.study_design import (
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.cohorts import Case
+from esophagus_suite.files.export import write_contour
+from esophagus_suite.models.card import read_card
+from esophagus_suite.priors.encoding import Encoding
+from esophagus_suite.studies import running
+from esophagus_suite.studies.design import (
     Candidate,
     Splitting,
     by_encoding,
     by_observer,
     by_roughness,
 )
-from esophagus_suite.errors import InputError
-from esophagus_suite.files.cohorts import Case
-from esophagus_suite.files.export import write_contour
-from esophagus_suite.models.card import read_card
-from esophagus_suite.priors.encoding import Encoding
 from esophagus_suite.training.recipes import RECIPES
 
 ROUGHNESS_MM = {"A": 0.3, "B": 0.4, "C": 0.5, "D": 0.9, "E": 0.45}
@@ -138,13 +138,13 @@ def test_an_interrupted_study_resumes_and_finds_the_encoding_that_helps(cli, tmp
     command += ["--encodings", "mi", "--prior-set", "Heart", "--workers", 1, "--device", "cpu"]
     command += ["--recipe", "default"]
 
-    def train(plan, *others, real=study.train):
+    def train(plan, *others, real=running.train):
         trained.append(plan.encoding.name)
         if len(trained) == 2:
             raise KeyboardInterrupt
         return real(plan, *others)
 
-    monkeypatch.setattr(study, "train", train)
+    monkeypatch.setattr(running, "train", train)
     assert cli(*command).status == 130
     result = json.loads(cli(*command, "--json").out)
     assert trained == ["base", "mi", "mi"]

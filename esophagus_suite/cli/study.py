@@ -4,25 +4,24 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 
 from esophagus_suite import anatomy
 from esophagus_suite.cli.console import progress_bars
 from esophagus_suite.cli.evaluate import REPORT, SCORES, show, unmatched_rows
-from esophagus_suite.cohort import study_design
 from esophagus_suite.cohort.batch import CASES, Workers, check_output_folder
 from esophagus_suite.cohort.evaluation import Scorer
 from esophagus_suite.cohort.evaluation_case import Status
 from esophagus_suite.cohort.fairness import check_fairness
 from esophagus_suite.cohort.fairness_scores import SEX_BY_SPELLING, SEXES, read_scores
-from esophagus_suite.cohort.study_design import Candidate, Design, Splitting
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.case_table import observer_key
 from esophagus_suite.files.cohorts import Case, read_cohort
 from esophagus_suite.files.tables import write_table
-from esophagus_suite.models.backends import choose_device, has_torch
+from esophagus_suite.models.backends import check_can_train, choose_device
 from esophagus_suite.priors.encoding import BASE, ENCODINGS, Encoding
 from esophagus_suite.priors.structures import value_table
+from esophagus_suite.studies import design
+from esophagus_suite.studies.design import Candidate, Design, Splitting
 from esophagus_suite.training.recipes import RECIPES, usual_recipe
 
 _OWN_OPTIONS = {
@@ -35,8 +34,8 @@ _OWN_OPTIONS = {
 
 def run(options: Namespace) -> int:
     _check(options)
-    from esophagus_suite.cohort.study import Training, run_study
     from esophagus_suite.reports.study_report import write_study_report
+    from esophagus_suite.studies.running import Training, run_study
 
     encodings = _encodings(options)
     needed = dict.fromkeys(name for each in encodings if not each.optional for name in each.values)
@@ -77,8 +76,7 @@ def _check(options: Namespace) -> None:
             raise InputError(f"--{name.replace('_', '-')} goes only with --by {study}")
     for cohort in filter(None, (options.cohort, options.test)):
         check_output_folder(options.output, cohort, options.table)
-    if not (has_torch() and find_spec("onnxscript")):
-        raise InputError("a study needs torch and MONAI: pip install '.[train]' in the checkout")
+    check_can_train()
 
 
 def _encodings(options: Namespace) -> list[Encoding]:
@@ -114,9 +112,9 @@ def _designer(
 ) -> Callable[[list[Candidate]], Design]:
     splitting = Splitting(options.folds, options.seed)
     if options.by == "encoding":
-        return partial(study_design.by_encoding, splitting=splitting, encodings=encodings)
+        return partial(design.by_encoding, splitting=splitting, encodings=encodings)
     if options.by == "roughness":
-        return partial(study_design.by_roughness, splitting=splitting)
+        return partial(design.by_roughness, splitting=splitting)
     labels = {
         observer_key(name): str(row["observer"])
         for case, row in scorer.described().items()
@@ -125,4 +123,4 @@ def _designer(
     if options.hold_out and observer_key(options.hold_out) not in labels:
         raise InputError(f"no case is by the observer {options.hold_out!r}")
     held_out = labels[observer_key(options.hold_out)] if options.hold_out else None
-    return partial(study_design.by_observer, splitting=splitting, held_out=held_out)
+    return partial(design.by_observer, splitting=splitting, held_out=held_out)

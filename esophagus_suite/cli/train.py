@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 
@@ -10,7 +9,7 @@ from esophagus_suite.cli.console import print_table, progress_bars
 from esophagus_suite.cohort.curation import Curation, choices_path
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.export import check_name
-from esophagus_suite.models.backends import choose_device, has_torch
+from esophagus_suite.models.backends import check_can_train, choose_device
 from esophagus_suite.models.card import INITIAL_DICE, VALIDATION_DICE, Card, model_folder, read_card
 from esophagus_suite.priors.encoding import BASE, Encoding
 from esophagus_suite.priors.structures import value_table
@@ -19,8 +18,7 @@ from esophagus_suite.training.recipes import RECIPES, usual_recipe
 
 
 def run(options: Namespace) -> int:
-    if not (has_torch() and find_spec("onnxscript")):
-        raise InputError("training needs torch and MONAI: pip install '.[train]' in the checkout")
+    check_can_train()
     plan, device = _plan(options), choose_device(options.device)
     from esophagus_suite.training import team
     from esophagus_suite.training.trainer import train
@@ -31,7 +29,7 @@ def run(options: Namespace) -> int:
             return 0
         outcome = train(plan, options.output, device, progress)
     for skipped in outcome.skipped:
-        print(f"Left out {skipped.case.folder}: {skipped.reason}", file=sys.stderr)
+        print(f"Left out {skipped.discreetly()}", file=sys.stderr)
     print_table(
         {"Model": options.output, "Which cases and why": choices_path(options.output)}
         | _rows(outcome.card)

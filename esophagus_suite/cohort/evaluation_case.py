@@ -79,8 +79,8 @@ class Scoring:
 
     def picture(self, case: Case) -> Result:
         """The model's contour and the reference on the CT, as the source of a page's image."""
-        from esophagus_suite.reports.evaluation_pictures import disagreement_figure
-        from esophagus_suite.reports.pages import embedded
+        from esophagus_suite.pictures.disagreement import disagreement_figure
+        from esophagus_suite.pictures.saving import embedded
 
         ct = case.read_ct()
         reference, (prediction, _) = (

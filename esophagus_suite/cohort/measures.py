@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,13 +13,12 @@ from esophagus_suite.cohort.batch import (
     run_batch,
     worker_model,
 )
-from esophagus_suite.contour import Contour
-from esophagus_suite.errors import OrganNotFoundError, UnknownStructureError
+from esophagus_suite.errors import UnknownStructureError
 from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.scans import Scan
+from esophagus_suite.pictures.map_strips import map_strip
 from esophagus_suite.progress import Progress, silent
-from esophagus_suite.quality.assessment import Assessment, assess
-from esophagus_suite.reports.map_strips import map_strip
+from esophagus_suite.quality.assessment import assess
 
 UNCONTOURED = "uncontoured"
 """The only key of the result of a sound case that lacks the structure; it says what is there."""
@@ -50,24 +48,12 @@ def measure(case: Case, structures: Sequence[str] = (), model: str | None = None
     if model is None or not contour.is_esophagus:
         assessment = assess(contour)
     elif isinstance(ct, Scan):
-        assessment = _against_model(contour, ct, model)
+        from esophagus_suite.models.second_opinion import assess_against
+
+        assessment = assess_against(worker_model(model, "cpu"), contour, ct.image)
     else:
-        assessment = assess(_noted(contour, "There is no CT to check the contour against."))
+        assessment = assess(contour.noting("There is no CT to check the contour against."))
     return assessment.as_fields() | {
         "automatic": contour.automatic,
         "maps": b64encode(map_strip(assessment)).decode("ascii"),
     }
-
-
-def _against_model(contour: Contour, ct: Scan, model: str) -> Assessment:
-    from esophagus_suite.models.pipeline import segment
-
-    try:
-        return assess(contour, ct.image, segment(ct.image, worker_model(model, "cpu")).contour.mask)
-    except OrganNotFoundError:
-        note = "The model finds no esophagus in this CT, so the contour was not checked against it."
-        return assess(_noted(contour, note), ct.image)
-
-
-def _noted(contour: Contour, note: str) -> Contour:
-    return replace(contour, notes=(*contour.notes, note))

@@ -18,6 +18,11 @@ def has_torch() -> bool:
     return all(map(find_spec, ("torch", "monai", "safetensors")))
 
 
+def check_can_train() -> None:
+    if not (has_torch() and find_spec("onnxscript")):
+        raise InputError("training needs torch and MONAI: pip install '.[train]' in the checkout")
+
+
 def choose_device(wanted: str) -> str:
     """`cpu` or `cuda`, for `auto` too."""
     if wanted not in ("auto", "cpu", "cuda"):

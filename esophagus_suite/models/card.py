@@ -30,6 +30,14 @@ class Card:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels or self.structure.split("+")))
+        texts = self.structure, self.licence, self.description, *self.labels
+        kinds = {
+            str: texts,
+            bool: (self.tubular, self.prior_encoding.optional),
+            dict: (self.training, self.accuracy),
+        }
+        if not all(isinstance(each, kind) for kind, values in kinds.items() for each in values):
+            raise TypeError("a field holds the wrong kind of value")
 
     @property
     def is_target(self) -> bool:
@@ -74,7 +82,7 @@ def read_card(folder: Path) -> Card:
         stages = {name: _stage(**fields["stages"][name]) for name in STAGES}
         encoding = Encoding(**fields["prior_encoding"])
         card = Card(**fields | {"stages": stages, "prior_encoding": encoding})
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{path} is not a valid model description ({error!r})") from error
     return card
 
@@ -94,7 +102,7 @@ def _stage(
     )
     if not all(0.2 <= mm <= 20 for mm in stage.spacing_zyx_mm):
         raise ValueError("spacing must be 0.2 to 20 mm")
-    if not stage.windows_hu or not all(low < high for low, high in stage.windows_hu):
+    if not stage.windows_hu or not all(-1e4 < low < high < 1e5 for low, high in stage.windows_hu):
         raise ValueError("each window must run from low to high")
     strides = {step for stride in stage.strides_zyx for step in stride}
     if not 0 < len(stage.features) == len(stage.strides_zyx) <= 8 or not strides <= {1, 2}:

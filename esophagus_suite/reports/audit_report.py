@@ -12,9 +12,9 @@ from esophagus_suite.cohort.batch import Result
 from esophagus_suite.cohort.observers import LENGTH, ROUGHNESS, Pair
 from esophagus_suite.cohort.statistics import SIGNIFICANCE, SMALLEST_GROUP
 from esophagus_suite.files.case_table import OBSERVER_COLUMNS, first_of
+from esophagus_suite.pictures.plots import box_figure
 from esophagus_suite.quality.assessment import EXPERT_RANGES
 from esophagus_suite.reports.pages import write_page
-from esophagus_suite.reports.plots import box_figure
 
 REPORT = "report.html"
 _LABELS = {

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from esophagus_suite.cohort import evaluation_summary as summarise
 from esophagus_suite.cohort.evaluation import Evaluation
 from esophagus_suite.cohort.evaluation_case import WHOLE, Status
-from esophagus_suite.reports.evaluation_pictures import roughness_against_dice_figure
+from esophagus_suite.pictures.disagreement import roughness_against_dice_figure
+from esophagus_suite.pictures.plots import box_figure
 from esophagus_suite.reports.pages import shown, write_page
-from esophagus_suite.reports.plots import box_figure
 
 _NAMES = {
     "dice": "Dice",

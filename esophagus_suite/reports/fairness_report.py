@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from esophagus_suite.cohort.fairness import Fairness, Gaps
 from esophagus_suite.cohort.statistics import Interval
+from esophagus_suite.pictures.plots import draw_boxes
 from esophagus_suite.reports.pages import shown, write_page
-from esophagus_suite.reports.plots import draw_boxes
 
 _MOST_COLUMNS = 5
 

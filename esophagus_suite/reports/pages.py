@@ -3,16 +3,15 @@
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
-from io import BytesIO
 from numbers import Real
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from esophagus_suite import PRODUCT, __version__
 from esophagus_suite.files.output import atomically
+from esophagus_suite.pictures.saving import embedded
 from esophagus_suite.reports.summaries import DISCLAIMER
 
 
@@ -36,15 +35,6 @@ def write_page(template: str, path: Path, **content: object) -> None:
     )
     with atomically(path) as draft:
         draft.write_text(page, encoding="utf-8")
-
-
-def embedded(picture: Figure | bytes) -> str:
-    """A figure, or a PNG file's bytes, as the `src` of an image."""
-    if isinstance(picture, Figure):
-        png = BytesIO()
-        picture.savefig(png, format="png", dpi=110, bbox_inches="tight", pad_inches=0.05)
-        picture = png.getvalue()
-    return "data:image/png;base64," + b64encode(picture).decode("ascii")
 
 
 def shown(value: object, style: str = ".3f") -> str:

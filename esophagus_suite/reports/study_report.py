@@ -5,9 +5,9 @@ from pathlib import Path
 from esophagus_suite.cohort.evaluation_summary import by_patient
 from esophagus_suite.cohort.fairness import Fairness
 from esophagus_suite.cohort.statistics import compare_groups
-from esophagus_suite.cohort.study import USED, Study
 from esophagus_suite.reports.evaluation_report import write_evaluation_report
 from esophagus_suite.reports.fairness_report import fairness_section
+from esophagus_suite.studies.running import USED, Study
 
 
 def write_study_report(study: Study, by: str, fairness: Fairness | None, path: Path) -> None:

@@ -12,8 +12,8 @@ from esophagus_suite.errors import InputError
 from esophagus_suite.priors.totalsegmentator import is_in_this_python
 
 # What each feature needs beyond Slicer's own. No floors: another extension's older copy must stay.
-PACKAGES = ["Jinja2", "matplotlib", "onnxruntime", "scikit-image", "tqdm"]
-TABLE_PACKAGES = [*PACKAGES, "openpyxl", "pandas", "scikit-posthocs"]
+PACKAGES = ["Jinja2", "matplotlib", "onnxruntime", "pillow", "scikit-image", "tqdm"]
+TABLE_PACKAGES = [*PACKAGES, "charset-normalizer", "openpyxl", "pandas", "scikit-posthocs"]
 DICOM_SEG_PACKAGES = ["highdicom"]
 COHORT_PACKAGES = [*TABLE_PACKAGES, *DICOM_SEG_PACKAGES, "loky"]
 GPU_PACKAGES = ["monai>=1.6.2", "safetensors"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from esophagus_suite.cohort.labels import case_labels, without_paths
 from esophagus_suite.errors import InputError, OrganNotFoundError, UnknownStructureError
 from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.digests import scan_digest
@@ -54,6 +55,11 @@ class Skipped:
     case: Case
     reason: str
     failed: bool
+
+    def discreetly(self) -> str:
+        """For a log, so without a folder's name that could be a patient's."""
+        name = self.case.name if case_labels([self.case]) == [self.case.name] else "a case"
+        return f"{name}: {without_paths(self.reason, self.case)}"
 
 
 def prepare_cases(

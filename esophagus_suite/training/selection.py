@@ -49,8 +49,7 @@ class Selection:
         plan, taken = self._plan, [each.case for each in self._curated if each.taken]
         contoured = self._prepare(taken, self._training_labels, work / "contoured")
         if not contoured:
-            first = self.skipped[0]
-            raise InputError(f"no case can be trained on; {first.case.folder}: {first.reason}")
+            raise InputError(f"no case can be trained on; {self.skipped[0].discreetly()}")
         if self._validation:
             self.held_out = self._prepare(
                 self._validation, self.contour_labels, work / "validation"
@@ -85,12 +84,18 @@ class Selection:
         )
 
     def choices(self) -> list[Choice]:
-        """What became of each contoured case."""
+        """What became of each contoured case, and of any other that was left out."""
+        contoured = set(self._contoured)
+        others = [
+            Choice(each.case, False, each.reason)
+            for each in self.skipped
+            if each.case not in contoured
+        ]
         reasons = {each.case: "held out for validation" for each in self.held_out}
         reasons |= {each.case: each.reason for each in self.skipped}
         return [
             replace(each, taken=False, reason=reasons[each.case]) if each.case in reasons else each
-            for each in self._curated
+            for each in [*self._curated, *others]
         ]
 
     def _training_labels(self, case: Case, ct: Scan) -> labels.Labels:

@@ -19,7 +19,6 @@ from esophagus_suite.cohort.evaluation_case import (
     extent,
     read_reference,
 )
-from esophagus_suite.cohort.study_design import Arm, Candidate, Design
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.digests import scan_digest
@@ -27,6 +26,7 @@ from esophagus_suite.models.card import read_card
 from esophagus_suite.models.stage import SEGMENTER
 from esophagus_suite.priors.reading import read_priors
 from esophagus_suite.quality.assessment import assess
+from esophagus_suite.studies.design import Arm, Candidate, Design
 from esophagus_suite.training.plan import Plan
 from esophagus_suite.training.recipes import Recipe
 from esophagus_suite.training.trainer import train

@@ -1,0 +1,1 @@
+"""The papers' comparisons of models that differ in one thing."""
