@@ -1,13 +1,8 @@
 import pytest
 from fuzzing import TARGETS, faults_of
 
-UNCLOSED_QUOTE = pytest.mark.xfail(reason="an unclosed quote swallows the rows after it")
 
-
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[UNCLOSED_QUOTE] * (name == "case table")) for name in TARGETS],
-)
+@pytest.mark.parametrize("name", TARGETS)
 def test_a_damaged_file_is_refused_or_read_rightly(tmp_path, name):
     assert not faults_of(TARGETS[name](tmp_path), range(100))
 

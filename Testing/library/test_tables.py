@@ -25,6 +25,7 @@ def read(tmp_path, content, *required):
         CLEAN.replace("\n", "\r"),
         "Scores, by case\n\n" + CLEAN + ",,\n",
         "sep=;\nCase;Observer;Dice;;\n007;Müller;0,85;;\n;;;;\nb;Núñez;n/a;;\n",
+        '"Our" scores\n"a\nnote";case;observer;dice\n"x;\ny";007;"Müller" ;0,85\n;b;"Núñez"',
         ' Case , OBSERVER, dice\n007, "Müller", 85 %\ncase,observer,dice\nb ,Núñez\n',
     ],
 )
@@ -57,6 +58,8 @@ def test_a_workbook_gives_the_one_sheet_that_has_the_columns(tmp_path):
         ("", "no row that names"),
         ("name,dice\na,1\n", "no row that names"),
         ("case,dice\na,0,85\n", "line 2: more cells"),
+        ('case,sex,by\na1,",Li\nb2,M,"Roy, A"\nc3,F', "line 2: a quote is not closed"),
+        ('Title\ncase,dice\na,1\nb,"1\nc,1\n', "line 4: a quote is not closed"),
         ("case,dice,Dice\na,1,1\n", "two columns called dice"),
         ("case,dice\n\na,high\n", "line 3: dice 'high' is not a number"),
     ],

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
+from itertools import dropwhile
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -39,14 +40,14 @@ def read_table(path: Path, *required: str | tuple[str, ...]) -> pd.DataFrame:
         raise InputError(f"{path} cannot be read; save it as .xlsx or .csv")
     wanted = [(names,) if isinstance(names, str) else names for names in required]
     is_workbook = path.suffix.lower() in {".xlsx", ".xlsm"}
-    readings = _sheets(path) if is_workbook else _splittings(path)
-    tables = [table for rows in readings if (table := _from_header(rows, wanted))]
+    sheets = _sheets(path) if is_workbook else [_csv_rows(path, wanted)]
+    tables = [table for rows in sheets if (table := list(_from_header(rows, wanted)))]
     if not tables:
         names = ", ".join(" or ".join(names[:2]) for names in wanted)
         raise InputError(f"{path} has no row that names the columns it needs: {names}")
-    if is_workbook and len(tables) > 1:
+    if len(tables) > 1:
         raise InputError(f"{path} has {len(tables)} sheets with these columns; keep one")
-    return _frame(path, max(tables, key=lambda rows: (-rows[0][0], len(rows[0][1]))))
+    return _frame(path, tables[0])
 
 
 def column_key(heading: str) -> str:
@@ -86,22 +87,40 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         safe.to_csv(draft, index=False, encoding="utf-8-sig")  # Excel needs the mark
 
 
-def _splittings(path: Path) -> Iterator[_Rows]:
+def _csv_rows(path: Path, wanted: list[tuple[str, ...]]) -> _Rows:
+    """Split by the separator that gives the earliest header, and then the widest."""
     encodings = ["utf_8", "utf_16", "cp1252"]
     text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
-    for separator in _SEPARATORS:
-        yield _split(str(text or ""), separator, path)
+    lines = StringIO(str(text or ""), newline=None).readlines()
+    headers = {
+        separator: header
+        for separator in _SEPARATORS
+        if (header := next(_from_header(_split(lines, separator, path), wanted), None))
+    }
+    if not headers:
+        return []
+    separator = min(headers, key=lambda each: (headers[each][0], -len(headers[each][1])))
+    first, _ = headers[separator]
+    # A lenient reader runs an unclosed quote on through the rows below. A strict one does not,
+    # but it also minds a space after a closing quote.
+    trimmed = (re.sub('" +', '"', line) for line in lines[first - 1 :])
+    list(_split(trimmed, separator, path, first, strict=True))
+    return _split(lines, separator, path)
 
 
-def _split(text: str, separator: str, path: Path) -> _Rows:
-    reader = csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    line = 1
+def _split(
+    lines: Iterable[str], separator: str, path: Path, first: int = 1, *, strict: bool = False
+) -> _Rows:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first
     try:
         for cells in reader:
             yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}") from None
+            line = first + reader.line_num
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line}: a quote is not closed at the end of its cell"
+        ) from None
 
 
 def _sheets(path: Path) -> list[_Rows]:
@@ -116,14 +135,13 @@ def _sheets(path: Path) -> list[_Rows]:
         raise InputError(f"{path} is not an Excel workbook, or is damaged or locked") from None
 
 
-def _from_header(rows: _Rows, wanted: list[tuple[str, ...]]) -> list[tuple[int, list[str]]]:
-    table: list[tuple[int, list[str]]] = []
-    for line, cells in rows:
-        if not any(texts := [_text(cell) for cell in cells]):
-            continue
-        if table or all(set(names) & set(map(column_key, texts)) for names in wanted):
-            table.append((line, texts))
-    return table
+def _from_header(rows: _Rows, wanted: list[tuple[str, ...]]) -> Iterator[tuple[int, list[str]]]:
+    def is_title(row: tuple[int, list[str]]) -> bool:
+        keys = set(map(column_key, row[1]))
+        return not all(keys.intersection(names) for names in wanted)
+
+    texts = ((line, list(map(_text, cells))) for line, cells in rows)
+    return dropwhile(is_title, (row for row in texts if any(row[1])))
 
 
 def _text(cell: object) -> str:
