@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 from generated import voxels_of
@@ -34,3 +35,17 @@ def plastimatch_mask(structure_set, ct, folder):
         voxels_of(sitk.ReadImage(plastimatch_masks(structure_set, ct.image, folder)["Esophagus"]))
         != 0
     )
+
+
+def plastimatch_dvh(mask, dose, folder):
+    """Gray, and the cc that receive them. The mask's slices are split in three."""
+    fine = sitk.Expand(mask, [1, 1, 3], sitk.sitkNearestNeighbor)
+    sitk.WriteImage(sitk.Cast(fine != 0, sitk.sitkUInt32), folder / "mask.mha")
+    (folder / "names.txt").write_text("0|255 0 0|mask\n")
+    resample = ["convert", "--input", dose, "--fixed", "mask.mha", "--output-dose-img", "dose.mha"]
+    dvh = ["dvh", "--input-ss-img", "mask.mha", "--input-ss-list", "names.txt"]
+    dvh += ["--input-dose", "dose.mha", "--output-csv", "dvh.csv", "--normalization", "vox"]
+    for command in (resample, [*dvh, "--bin-width", "0.0005", "--num-bins", "30000"]):
+        subprocess.run(["plastimatch", *command], cwd=folder, check=True, capture_output=True)
+    gray, voxels = np.loadtxt(folder / "dvh.csv", delimiter=",", skiprows=1, usecols=(0, 1)).T
+    return gray, voxels * np.prod(fine.GetSpacing()) / 1000

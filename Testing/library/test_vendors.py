@@ -5,7 +5,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from generated import contour, voxels_of, write_dicom_ct
-from programs import dciodvfy_errors, needs, plastimatch_masks
+from programs import dciodvfy_errors, needs, plastimatch_dvh, plastimatch_masks
 from skimage.measure import points_in_poly
 
 from esophagus_suite.errors import UnknownStructureError
@@ -134,6 +134,25 @@ def test_doses_agree_with_the_dvhs_that_eclipse_stored(data):
         )
         compared += 1
     assert compared == 6
+
+
+@needs("plastimatch")
+@pytest.mark.parametrize(
+    "name", ["Borders", "Nodes", "Scar", "Tumor Bed", "Tumor Bed Block", "Heart", "Breast"]
+)
+def test_doses_agree_with_plastimatch(data, tmp_path, name):
+    folder = data / "vendors/breast-with-dose"
+    source = open_contours(folder)
+    index = source.names.index(name)
+    pixel_mm = 1.0 if name in ("Heart", "Breast") else 0.25
+    grid = source.roi(index).axial_grid(pixel_mm, source.slice_mm)
+    image = grid.image(np.zeros(grid.shape, np.uint8))
+    masks = plastimatch_masks(source.path, image, tmp_path, "--xor-contours")
+    mask = sitk.ReadImage(masks[name.replace(" ", "_")])
+    gray, cc = plastimatch_dvh(mask, folder / "rtdose.dcm", tmp_path)
+    theirs = *np.interp([-0.03, -5], -cc, gray), np.trapezoid(cc, gray) / cc[0]
+    ours = dose_figures(contour_in(source, index), read_dose(folder))
+    assert (ours.d0_03cc_gy, ours.d5cc_gy or 0, ours.mean_gy) == pytest.approx(theirs, rel=0.02)
 
 
 def test_every_totalsegmentator_file_opens(data):
