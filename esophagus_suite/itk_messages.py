@@ -1,12 +1,18 @@
 """ITK's readers print their complaints themselves, before ours and with the file's values."""
 
+import locale
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import SimpleITK as sitk
 
 _STANDARD_ERROR = 2
+
+if sys.platform == "win32":  # or ITK takes the UTF-8 of a path such as C:\Müller for ANSI
+    with suppress(locale.Error):
+        locale.setlocale(locale.LC_CTYPE, ".UTF-8")
 
 
 @contextmanager
