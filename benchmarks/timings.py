@@ -17,7 +17,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from esophagus_suite.dicom.datasets import structure_sets_in
+from esophagus_suite.dicom.exports import DicomExport
 
 ROOT = Path(__file__).parents[1]
 
@@ -36,7 +36,8 @@ def command(*arguments: object) -> bytes:
 
 
 def time_commands(case: Path, scratch: Path) -> None:
-    theirs, ours, mask = structure_sets_in(case)[0].filename, scratch / "rs.dcm", scratch / "m.nrrd"
+    (theirs,) = DicomExport(case).files("RTSTRUCT")
+    ours, mask = scratch / "rs.dcm", scratch / "m.nrrd"
     results = []
     report(
         "segment, DICOM to RTSTRUCT",

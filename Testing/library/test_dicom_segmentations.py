@@ -10,7 +10,7 @@ from pydicom.uid import RLELossless, generate_uid
 from esophagus_suite.contour import Contour
 from esophagus_suite.dicom.new_objects import REQUIRED_FROM_CT
 from esophagus_suite.errors import InputError
-from esophagus_suite.files.contours import read_contour
+from esophagus_suite.files.contours import open_contours, read_contour
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.scans import Scan, read_ct
 from esophagus_suite.geometry.grid import Grid, mask_on
@@ -91,3 +91,10 @@ def test_dciodvfy_accepts_ours(tmp_path):
     drawn = Contour(SMALL.image(voxels_of(noise_ct()) > 0), "Heart")
     write_contour(drawn, tmp_path / "a.seg.dcm", Scan(noise_ct()), write_ct=tmp_path / "CT")
     assert not dciodvfy_errors(tmp_path / "a.seg.dcm")
+
+
+def test_a_label_maps_background_is_the_number_that_it_states(odd, tmp_path):
+    data = pydicom.dcmread(path := write_with_highdicom(tmp_path / "seg", odd, "LABELMAP"))
+    data.PixelPaddingValue, data.SegmentSequence[0].SegmentLabel = 1, "Lung"
+    data.save_as(path)
+    assert open_contours(path).names == ["Lung", "Oesophagus"]

@@ -1,8 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pydicom
 import pytest
 from generated import contour, edit, write_dose
+from pydicom.encaps import encapsulate
+from pydicom.pixels import as_pixel_options
+from pydicom.pixels.encoders import RLELosslessEncoder
 
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.export import write_contour
@@ -95,6 +99,7 @@ def test_a_partial_organ_gets_no_mean_or_percentage(dose, kept, name, note):
         ({"DoseUnits": "RELATIVE"}, "RELATIVE units"),
         ({"DoseSummationType": "BEAM"}, "summed by BEAM"),
         ({"DoseSummationType": "FRACTION"}, "summed by FRACTION"),
+        ({"DoseSummationType": "PLAN_OVERVIEW"}, "may be part of the dose"),
         ({"DoseType": "ERROR"}, "not a plan's dose"),
         ({"FrameOfReferenceUID": "1.2"}, "another CT"),
         ({"PatientID": "P2"}, "another patient"),
@@ -134,3 +139,17 @@ def test_the_command_gives_both_contours_figures(scan, tmp_path, cli):
     text = cli(*command).out
     assert "none (reference: 45.00 Gy)" in text
     assert "biologically weighted" in text
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_dose_of_32_bits_keeps_them_all(scan, tmp_path, compressed):
+    data = pydicom.dcmread(path := write_dose(tmp_path / "rd.dcm", scan, DOSE, ramp))
+    data.PixelData = (data.pixel_array.astype("<u4") * 10**5).tobytes()
+    data.BitsAllocated, data.BitsStored, data.HighBit, data.DoseGridScaling = 32, 32, 31, 2e-8
+    if compressed:
+        frames = np.frombuffer(data.PixelData, "<u4").reshape(DOSE.shape)
+        encoded = RLELosslessEncoder.iter_encode(frames, validate=False, **as_pixel_options(data))
+        data.PixelData = encapsulate(list(encoded))
+        data.file_meta.TransferSyntaxUID = pydicom.uid.RLELossless
+    data.save_as(path)
+    assert read_dose(path).at(np.array([[0, 0, 200.0]])) == pytest.approx(85)

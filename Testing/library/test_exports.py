@@ -1,5 +1,8 @@
 """CTs as scanners and planning systems export them."""
 
+import shutil
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -135,6 +138,7 @@ def test_a_damaged_locked_or_bloated_zip_is_refused(scan, tmp_path, monkeypatch)
         (whole[:-500], "damaged or truncated"),
         (whole[:900] + bytes(4) + whole[904:], "damaged or truncated"),
         (whole[:flags] + b"\1" + whole[flags + 1 :], "needs a password"),
+        (whole[: flags + 2] + b"\x09" + whole[flags + 3 :], "Deflate64; unpack it"),
     ]:
         path.write_bytes(data)
         with pytest.raises(InputError, match=message):
@@ -243,11 +247,12 @@ def test_a_cone_beam_or_a_projection_is_taken_only_when_asked_for(tmp_path, head
 
 def test_padding_that_would_be_metal_is_air_and_an_iodine_map_is_no_ct(tmp_path):
     padded = NOISE.copy()
-    padded[:, :2] = 30000 - 1024
+    padded[:, 0], padded[:, 1] = 30000 - 1024, 29500 - 1024
     paths = write_dicom_ct(SMALL.image(padded), tmp_path)
     for path in paths:
         data = pydicom.dcmread(path)
         data.add_new("PixelPaddingValue", "SS", 30000)
+        data.add_new("PixelPaddingRangeLimit", "SS", 29000)
         data.save_as(path)
     assert np.array_equal(voxels_of(read_ct(tmp_path).image), np.where(padded > 999, -1000, NOISE))
     edit(paths[0], RescaleType="MGML")
@@ -268,3 +273,45 @@ def test_a_dicomdir_a_plan_and_other_character_sets_change_nothing(tmp_path):
         write_contour(contour(NOISE > 0, SMALL, "Ösophagus"), tmp_path / output, scan)
         assert pydicom.dcmread(tmp_path / output).PatientName == name
         assert read_contour(tmp_path / output, scan).name == "Ösophagus"
+
+
+def test_slices_large_enough_to_be_read_on_use_may_be_deflated(tmp_path):
+    image = noise_ct(Grid((128, 128, 2), SMALL.spacing, SMALL.origin))
+    for path in write_dicom_ct(image, tmp_path / "CT"):
+        compress(path, uid.DeflatedExplicitVRLittleEndian)
+    for source in (tmp_path / "CT", zipped(tmp_path / "CT", tmp_path / "ct.zip")):
+        assert np.array_equal(voxels_of(read_ct(source).image), voxels_of(image))
+
+
+def test_a_copy_counts_once_but_a_changed_one_with_the_same_uid_does_not(scan, tmp_path):
+    copy = shutil.copy(write_structure_set(tmp_path / "a.dcm", scan, SQUARES), tmp_path / "b.dcm")
+    assert read_contour(tmp_path, scan).name == "Eso"
+    copy.write_bytes(copy.read_bytes().replace(b"-8.5000", b"-7.5000"))
+    with pytest.raises(InputError, match="more than one structure set"):
+        read_contour(tmp_path, scan)
+
+
+def test_convert_and_compare_decode_no_pixels_but_for_a_new_series(
+    scan, tmp_path, cli, monkeypatch
+):
+    drawn, ct = write_structure_set(tmp_path / "rs.dcm", scan, SQUARES), ("--ct", tmp_path / "CT")
+    copy = "-o", tmp_path / "new/rs.dcm", "--write-ct", tmp_path / "new"
+    assert cli("convert", drawn, *ct, *copy).status == 0
+    assert np.array_equal(voxels_of(read_ct(tmp_path / "new").image), NOISE)
+    monkeypatch.delattr(slices, "stored_frames")
+    for path in (tmp_path / name for name in ("a.nrrd", "a.dcm", "a.seg.dcm")):
+        assert cli("convert", drawn, *ct, "-o", path).status == 0
+        assert cli("compare", drawn, path, *ct, "--json").json["dice"] == 1
+    assert np.array_equal(
+        voxels_of(sitk.ReadImage(tmp_path / "a.nrrd")), voxels_of(read_contour(drawn, scan))
+    )
+
+
+def test_convert_and_compare_start_without_libraries_that_they_do_not_use():
+    script = "import sys, esophagus_suite.cli.main"
+    for command in ("convert", "compare"):
+        script += f", esophagus_suite.cli.{command}; print(*sys.modules); import sys"
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    convert, compare = (set(line.split()) for line in lines)
+    assert "scipy" not in convert
+    assert not compare & {"scipy.ndimage", "skimage", "highdicom", "pandas", "onnxruntime"}

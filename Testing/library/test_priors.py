@@ -313,7 +313,6 @@ def test_real_folders_and_maps_load(path, data):
     assert priors.missing == ("Liver",)
 
 
-@pytest.mark.xfail(reason="ITK transposes the axes of a NIfTI file that it straightens")
 def test_masks_fit_a_ct_whose_axes_are_slightly_askew(data):
     ct = read_ct(data / "totalsegmentator/s0002/ct.nii.gz")
     bones = read_priors(data / "totalsegmentator/s0002", ct, ["Clavicles"])

@@ -1,4 +1,5 @@
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from generated import SMALL, box, contour, noise_ct, voxels_of, write_dicom_ct, write_structure_set
@@ -293,3 +294,17 @@ def test_an_empty_line_in_a_nrrd_header_does_not_become_voxels(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"\nSegmentation_", b"\n\nSegmentation_", 1))
     with pytest.raises(InputError, match="damaged or truncated after its header"):
         read_contour(path)
+
+
+def test_an_outline_is_moved_by_its_offset_vector(scan, tmp_path):
+    data = pydicom.dcmread(path := write_structure_set(tmp_path / "rs", scan, {"Eso": [OUTER]}))
+    data.ROIContourSequence[0].ContourSequence[0].ContourOffsetVector = [0, 0, 3]
+    data.save_as(path)
+    assert voxels_of(read_contour(path, scan))[3].sum() == 100
+
+
+def test_without_its_ct_a_sagittal_structure_is_refused(scan, tmp_path):
+    sagittal = [np.roll(box(1, 9, 1, 5, x), 1, axis=1) for x in (2, 5, 8)]
+    rois = {"Eso": sagittal, "Heart": [box(1, 5, 1, 5, z) for z in (2, 3)]}
+    with pytest.raises(InputError, match="not axial; give --ct"):
+        read_contour(write_structure_set(tmp_path / "rs", scan, rois))

@@ -1,13 +1,16 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from generated import SMALL, box, noise_ct, voxels_of, write_dicom_ct, write_structure_set
+from generated import SMALL, TALL, box, noise_ct, voxels_of, write_dicom_ct, write_structure_set
 from pydicom.uid import RLELossless
+from scipy.spatial.transform import Rotation
 
 from esophagus_suite.errors import InputError
+from esophagus_suite.files.images import read_image
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.geometry.grid import Grid
 
@@ -80,6 +83,13 @@ def shift_one_sideways(paths):
             "differ in size, spacing",
         ),
         (shift_one_sideways, "shifted sideways"),
+        (
+            lambda paths: [
+                edit(path, lambda d: d.ImagePositionPatient.__setitem__(0, 20_000))
+                for path in paths
+            ],
+            "invalid position",
+        ),
         (lambda paths: [path.unlink() for path in paths[1:]], "only one slice"),
     ],
 )
@@ -166,3 +176,41 @@ def test_the_real_series_equals_simpleitks_reading(data):
 
 def test_a_header_slightly_off_orthonormal_is_read(data):
     assert read_ct(data / "totalsegmentator/s0002/ct.nii.gz").grid.size == (185, 128, 101)
+
+
+def nifti_with(path, grid, **changes):
+    """A NIfTI file with both of its transforms, and then some header fields changed."""
+    offsets = {"qform_code": 252, "sform_code": 254, "srow": 280}
+    sitk.WriteImage(noise_ct(grid), path)
+    with path.open("r+b") as file:
+        for field, value in changes.items():
+            file.seek(offsets[field])
+            file.write((np.float32(value) if field == "srow" else np.int16(value)).tobytes())
+    return path
+
+
+@pytest.mark.parametrize("handedness", [1, -1])
+@pytest.mark.parametrize(("qform", "sform"), [(0, 1), (0, 2), (1, 0), (1, 1), (1, 2)])
+def test_nifti_axes_that_rounding_left_askew_keep_their_direction(
+    tmp_path, qform, sform, handedness
+):
+    axes = Rotation.from_euler("xyz", [5, 10, 80], degrees=True).as_matrix() * [1, handedness, 1]
+    grid = replace(SMALL, direction=tuple(axes.ravel()))
+    srow = np.diag([-1, -1, 1]) @ np.column_stack([grid.steps, grid.origin])
+    srow[0, 1] += 0.0005
+    path = nifti_with(tmp_path / "ct.nii", grid, qform_code=qform, sform_code=sform, srow=srow)
+    assert read_ct(path).grid.corners() == pytest.approx(grid.corners(), abs=0.02)
+
+
+def test_a_nifti_without_an_orientation_or_with_two_voxel_sizes_is_refused(tmp_path):
+    with pytest.raises(InputError, match="states no orientation"):
+        read_ct(nifti_with(tmp_path / "ct.nii", SMALL, qform_code=0, sform_code=0))
+    with pytest.raises(InputError, match="two voxel sizes"):
+        read_ct(nifti_with(tmp_path / "ct.nii", SMALL, qform_code=0, srow=2 * np.eye(3, 4)))
+
+
+@pytest.mark.parametrize("name", ["ct.nrrd", "ct.mha"])
+def test_a_file_that_was_converted_from_nifti_is_not_judged_as_one(tmp_path, name):
+    sitk.WriteImage(noise_ct(TALL) < 0, tmp_path / "ct.nii")
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "ct.nii"), tmp_path / name, useCompression=True)
+    assert np.array_equal(voxels_of(read_image(tmp_path / name)), voxels_of(noise_ct(TALL)) < 0)

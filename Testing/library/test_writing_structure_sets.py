@@ -3,11 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 from generated import (
     PATIENT_NAME,
     SMALL,
     box,
     contour,
+    dataset,
+    edit,
     noise_ct,
     voxels_of,
     write_dicom_ct,
@@ -172,3 +175,32 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         write_contour(SPECKLED, tmp_path / "rs.dcm", Scan(noise_ct()), write_ct=tmp_path / "CT")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["theirs.nii.gz", "theirs.seg.nrrd"])
+def test_only_our_own_masks_are_replaced(tmp_path, name):
+    for automatic in (True, False, True):
+        write_contour(replace(SPECKLED, automatic=automatic), tmp_path / name)
+    sitk.WriteImage(noise_ct() > 0, tmp_path / name)
+    with pytest.raises(InputError, match="not a mask from EsophagusSuite"):
+        write_contour(SPECKLED, tmp_path / name)
+
+
+def test_our_structure_set_is_kept_once_someone_has_worked_on_it(scan, tmp_path):
+    write_contour(SPECKLED, path := tmp_path / "rs.dcm", scan)
+    with pytest.raises(InputError, match="has been reviewed"):
+        write_contour(SPECKLED, edit(path, ApprovalStatus="APPROVED"), scan)
+    rois = [*pydicom.dcmread(path).StructureSetROISequence, dataset(ROIName="Heart")]
+    edit(path, ApprovalStatus="UNAPPROVED", StructureSetROISequence=rois)
+    with pytest.raises(InputError, match="holds other structures too"):
+        write_contour(SPECKLED, path, scan)
+
+
+@pytest.mark.parametrize("lacking", [{}, {"ROIContourSequence": None}])
+def test_a_big_endian_set_or_one_without_contours_can_be_added_to(scan, tmp_path, lacking):
+    path = write_structure_set(tmp_path / "old.dcm", scan, {"A": [box(1, 5, 1, 5, 2)]})
+    data = pydicom.dcmread(edit(path, **lacking))
+    data.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRBigEndian
+    pydicom.dcmwrite(path, data)
+    write_contour(SPECKLED, tmp_path / "new.dcm", scan, add_to=path)
+    assert np.array_equal(voxels_of(read_contour(tmp_path / "new.dcm", scan)), voxels_of(SPECKLED))

@@ -4,9 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from esophagus_suite.contour import Contour
+from esophagus_suite.dicom.series import Series
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.export import check_destination, check_name, write_contour
-from esophagus_suite.files.scans import Scan, read_ct
+from esophagus_suite.files.scans import Scan, open_ct, read_ct
 
 
 def inputs(options: Namespace) -> list[Path | None]:
@@ -15,6 +16,10 @@ def inputs(options: Namespace) -> list[Path | None]:
 
 def optional_ct(options: Namespace) -> Scan | None:
     return read_ct(options.ct, options.series, options.contour) if options.ct else None
+
+
+def optional_ct_headers(options: Namespace) -> Scan | Series | None:
+    return open_ct(options.ct, options.series, options.contour) if options.ct else None
 
 
 def check_output(options: Namespace) -> None:
@@ -27,7 +32,7 @@ def check_output(options: Namespace) -> None:
         check_name(options.name)
 
 
-def write_output(contour: Contour, ct: Scan | None, options: Namespace) -> Contour:
+def write_output(contour: Contour, ct: Scan | Series | None, options: Namespace) -> Contour:
     """Write the contour under the user's name for it, and return it so named."""
     contour = contour.renamed(options.name or contour.name).noting(*(ct.notes if ct else ()))
     write_contour(contour, options.output, ct, add_to=options.add_to, write_ct=options.write_ct)

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from esophagus_suite.cli.arguments import optional_ct
+from esophagus_suite.cli.arguments import optional_ct_headers
 from esophagus_suite.cli.console import print_json, print_table
 from esophagus_suite.files.contours import read_pair
 from esophagus_suite.files.scans import read_dose
@@ -11,7 +11,7 @@ from esophagus_suite.reports.summaries import SOFTWARE_ROW, comparison_rows
 
 
 def run(options: Namespace) -> int:
-    ct = optional_ct(options)
+    ct = optional_ct_headers(options)
     structures = options.structure, options.reference_structure or options.structure
     contour, reference = read_pair((options.contour, options.reference), ct, structures)
     dose = read_dose(options.dose, ct) if options.dose else None

@@ -26,6 +26,7 @@ type File = Path | zipfile.Path
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
 _ENCRYPTED = 0x1
+_DEFLATE64 = 9  # Windows packs large folders with it, and zipfile cannot read it
 
 
 def starts_like_dicom(start: bytes) -> bool:
@@ -148,11 +149,8 @@ def _files_in_zip(path: Path) -> Iterator[File]:
         raise InputError(f"{path} unpacks to more than {MOST_UNPACKED_GB} GB")
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise InputError(f"{path} needs a password; unpack it and give the folder")
+    if any(member.compress_type == _DEFLATE64 for member in members):
+        raise InputError(f"{path} is packed with Deflate64; unpack it and give the folder")
     for member in members:
         if not (member.is_dir() or PurePosixPath(member.filename).name.startswith(".")):
             yield zipfile.Path(root.root, member.filename)
-
-
-def structure_sets_in(folder: Path) -> list[Dataset]:
-    paths = (path for path in files_in(folder) if isinstance(path, Path) and is_dicom(path))
-    return [each for each in map(read_dataset, paths) if each.get("Modality") == "RTSTRUCT"]

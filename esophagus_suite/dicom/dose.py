@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from esophagus_suite.dicom.datasets import File, parsing, raw_values
 from esophagus_suite.dicom.overlays import Overlay
@@ -11,7 +10,7 @@ from esophagus_suite.dicom.series import Series, common_plane
 from esophagus_suite.dicom.slices import slices_of
 from esophagus_suite.errors import InputError
 
-_WHOLE_PLANS = ("PLAN", "MULTI_PLAN", "PLAN_OVERVIEW")
+_WHOLE_PLANS = ("PLAN", "MULTI_PLAN")  # a PLAN_OVERVIEW may be of any number of fractions
 
 
 class Dose(Overlay):
@@ -38,10 +37,12 @@ class Dose(Overlay):
 
     def at(self, points: NDArray[np.float64]) -> NDArray[np.float32]:
         """Gray at LPS points, interpolated linearly; NaN beyond the edges of the dose's voxels."""
+        from scipy.ndimage import map_coordinates  # slow to import
+
         (x, y, mm), heights = self._plane.to_indices(points).T, self._heights
         low, high = 1.5 * heights[[0, -1]] - 0.5 * heights[[1, -2]]
         z = np.interp(mm, heights, range(len(heights)))
-        gray = ndimage.map_coordinates(self._gray, [z, y, x], np.float32, order=1, mode="nearest")
+        gray = map_coordinates(self._gray, [z, y, x], np.float32, order=1, mode="nearest")
         columns, rows, _ = self._plane.size
         inside = (np.abs(x - (columns - 1) / 2) <= columns / 2) & (low <= mm) & (mm <= high)
         inside &= np.abs(y - (rows - 1) / 2) <= rows / 2

@@ -1,10 +1,11 @@
 """What a folder or zip of DICOM files holds, from one pass over the headers."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -18,6 +19,7 @@ from esophagus_suite.dicom.datasets import (
     parsing,
     raw_values,
     read_dataset,
+    size_of,
     starts_like_dicom,
 )
 from esophagus_suite.dicom.segmentation import Segmentation
@@ -60,7 +62,7 @@ class DicomExport:
     def __init__(self, path: Path, files: Iterable[File] | None = None) -> None:
         self.path = path
         self._candidates: dict[str, _Candidate] = {}
-        self._objects: dict[str, dict[str, File]] = defaultdict(dict)  # by modality and instance
+        self._objects: dict[str, list[File]] = defaultdict(list)  # by modality
         for file in files_in(path) if files is None else files:
             with parsing(file):
                 if (header := _read_header(file)) is not None:
@@ -68,7 +70,10 @@ class DicomExport:
 
     def files(self, modality: str) -> list[File]:
         """The files of RTSTRUCT, SEG or RTDOSE objects. One that was copied twice counts once."""
-        return list(self._objects.get(modality, {}).values())
+        files = self._objects.get(modality, [])
+        sizes = Counter(map(size_of, files))
+        # By their bytes: many scripts save a changed copy under the original's instance UID.
+        return list({_digest(f) if sizes[size_of(f)] > 1 else f: f for f in files}.values())
 
     @cached_property
     def structure_sets(self) -> list[StructureSet]:
@@ -146,11 +151,9 @@ class DicomExport:
         kind = _text(header, "SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
         if kind != uid.CTImageStorage and kind not in _MULTI_FRAME:
             other = "other DICOM" if (modality := _text(header, "Modality")) == "CT" else modality
-            self._objects[other or "other DICOM"][_text(header, "SOPInstanceUID") or str(file)] = (
-                file
-            )
+            self._objects[other or "other DICOM"].append(file)
         elif projection := _PROJECTIONS.intersection(raw_values(header, "ImageType")):
-            self._objects[f"a CT projection ({min(projection).decode()})"][str(file)] = file
+            self._objects[f"a CT projection ({min(projection).decode()})"].append(file)
         else:
             if (series_uid := _text(header, "SeriesInstanceUID")) not in self._candidates:
                 self._candidates[series_uid] = _candidate(header)
@@ -192,6 +195,11 @@ def _read_header(file: File) -> Dataset | None:
     ) == uid.CTImageStorage:
         raise InputError(f"{file} is truncated: it has no pixels")
     return header
+
+
+def _digest(file: File) -> bytes:
+    with parsing(file):
+        return sha256(file.read_bytes()).digest()
 
 
 def _text(header: Dataset, keyword: str) -> str:

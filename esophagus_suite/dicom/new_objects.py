@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.filewriter import dcmwrite
 from pydicom.uid import UID, ImplicitVRLittleEndian, generate_uid
 
 from esophagus_suite import PRODUCT, __version__
@@ -58,4 +59,4 @@ def save(dataset: Dataset, path: Path) -> None:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     dataset.preamble = bytes(128)
-    dataset.save_as(path, enforce_file_format=True)
+    dcmwrite(path, dataset, enforce_file_format=True)  # `save_as` refuses a big-endian original

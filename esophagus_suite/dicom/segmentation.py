@@ -26,8 +26,11 @@ class Segmentation(Overlay):
         with parsing(path):
             if "PixelData" not in self.dataset:
                 raise InputError(f"{path} is truncated, or a segmentation without pixels")
-            # Number 0 is a label map's background.
-            self._segments = [each for each in self.dataset.SegmentSequence if each.SegmentNumber]
+            is_map = self.dataset.SegmentationType == "LABELMAP"
+            background = self.dataset.get("PixelPaddingValue", 0) if is_map else None
+            self._segments = [
+                each for each in self.dataset.SegmentSequence if each.SegmentNumber != background
+            ]
             self.names = [str(each.get("SegmentLabel") or "") for each in self._segments]
             self.coded_as_esophagus = [
                 anatomy.is_esophagus_code(code.get("CodeValue"))

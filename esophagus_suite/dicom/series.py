@@ -8,13 +8,12 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from scipy import ndimage
 
 from esophagus_suite.dicom.datasets import read_dataset
 from esophagus_suite.dicom.slices import Slice, hounsfield_units
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import AIR_HU, Grid
-from esophagus_suite.limits import LARGEST_PATIENT_MM, check_voxels
+from esophagus_suite.limits import FURTHEST_MM, LARGEST_PATIENT_MM, check_voxels
 
 # How far a slice may lie from its place in an even stack: headers round their positions.
 POSITION_TOLERANCE_MM = 0.11
@@ -59,9 +58,7 @@ class Series:
             voxels, hounsfield_units(self.slices), self.places, strict=True
         ):
             if self.tilted:
-                values = ndimage.affine_transform(
-                    values, [1, 1], -place[1::-1], plane.shape, None, 1, "grid-constant", AIR_HU
-                )
+                values = _shifted(values, place[1::-1], plane.shape)
             plane[:] = np.rint(values).clip(-32768, 32767)
         return self.grid.image(self._evened(voxels) if self.uneven else voxels)
 
@@ -72,6 +69,16 @@ class Series:
             lower, upper, share = voxels[int(place)], voxels[int(np.ceil(place))], place % 1
             plane[:] = np.rint(lower * (1 - share) + upper * share)
         return even
+
+
+def _shifted(
+    values: NDArray[np.float32], by: NDArray[np.float64], shape: tuple[int, ...]
+) -> NDArray[np.float32]:
+    from scipy.ndimage import affine_transform  # slow to import
+
+    return np.asarray(
+        affine_transform(values, [1, 1], -by, shape, None, 1, "grid-constant", AIR_HU)
+    )
 
 
 def referenced_series(drawn: Dataset) -> set[str]:
@@ -121,7 +128,7 @@ def common_plane(slices: Sequence[Slice], name: str) -> Grid:
         raise invalid
     layouts = np.array([(*each.orientation, *each.pixel_mm, *each.shape) for each in slices])
     positions = np.array([each.position for each in slices])
-    if not all((np.abs(each) < 1e6).all() for each in (layouts, positions)):  # also not NaN
+    if not ((np.abs(layouts) < 1e6).all() and (np.abs(positions) < FURTHEST_MM).all()):  # nor NaN
         raise invalid
     across, down, (row_mm, column_mm, rows, columns) = np.split(layouts[0], [3, 6])
     lengths = np.linalg.norm([across, down, np.cross(across, down)], axis=1)

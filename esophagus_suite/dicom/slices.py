@@ -14,7 +14,7 @@ from esophagus_suite.dicom.pixels import stored_frames
 from esophagus_suite.errors import InputError
 from esophagus_suite.geometry.grid import AIR_HU
 
-_OTHER_UNITS = ("ED", "EDW", "MGML", "OD", "PCT", "Z_EFF")  # maps from dual-energy scans
+_OTHER_UNITS = ("ED", "EDW", "HU_MOD", "MGML", "OD", "PCT", "Z_EFF")  # dual-energy maps
 _DENSEST_HU = 3071
 
 
@@ -83,5 +83,6 @@ def _rescaled(stored: NDArray[Any], dataset: Dataset, of: Slice) -> NDArray[np.f
         raise ValueError("rescaling must give numbers")
     # Padding below air does no harm. Some files state one that real tissue has too.
     if isinstance(padding := dataset.get("PixelPaddingValue"), int):
-        values[(stored == padding) & (values > _DENSEST_HU)] = AIR_HU
+        low, high = sorted([padding, dataset.get("PixelPaddingRangeLimit") or padding])
+        values[(low <= stored) & (stored <= high) & (values > _DENSEST_HU)] = AIR_HU
     return values

@@ -125,7 +125,8 @@ class StructureSet(Overlay):
                     f"{self.path} is damaged: a contour of {name!r} does not have the number of "
                     "points that it states"
                 )
-            polygons.append(np.array(numbers, float).reshape(-1, 3))
+            offset = np.array(raw_values(contour, "ContourOffsetVector") or [b"0"] * 3, float)
+            polygons.append(np.array(numbers, float).reshape(-1, 3) + offset.reshape(3))
         if not all((np.abs(each) < limits.FURTHEST_MM).all() for each in polygons):
             raise InputError(f"{self.path} is damaged: {name!r} has points that are in no patient")
         return tuple(each for each in polygons if len(each) >= 3)

@@ -111,6 +111,7 @@ def _copy_of(original: StructureSet, series: Series, name: str) -> Dataset:
     ]
     for keyword in _OF_THE_ORIGINAL_ALONE:
         dataset.pop(keyword, None)
+    dataset.setdefault("ROIContourSequence", [])  # some systems omit it if nothing is drawn yet
     return dataset
 
 

@@ -15,7 +15,7 @@ from esophagus_suite.dicom.series import Series
 from esophagus_suite.dicom.structure_set import StructureSet
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.label_images import LabelImage
-from esophagus_suite.files.scans import Scan
+from esophagus_suite.files.scans import Scan, series_of
 from esophagus_suite.geometry.grid import Grid, cropped, is_empty, mask_on
 
 type ContourSource = StructureSet | Segmentation | LabelImage
@@ -26,18 +26,18 @@ _OTHER_SERIES = "The contour was drawn on another series in the same frame of re
 
 
 def read_contour(
-    path: str | PathLike[str], ct: Scan | None = None, structure: str | None = None
+    path: str | PathLike[str], ct: Scan | Series | None = None, structure: str | None = None
 ) -> Contour:
     """Read `structure`, by default the esophagus, from an RTSTRUCT, a SEG or a label image.
 
-    With `ct`, the mask is on its grid.
+    With `ct`, the mask is on its grid; with a `Series`, it may be on a part of it.
     """
     source = open_contours(Path(path), ct)
     return contour_in(source, find_in(source, structure), ct)
 
 
 def read_pair(
-    paths: tuple[Path, Path], ct: Scan | None, structures: tuple[str | None, str | None]
+    paths: tuple[Path, Path], ct: Scan | Series | None, structures: tuple[str | None, str | None]
 ) -> list[Contour]:
     """Two contours to compare. Without a CT, outlines are sampled on the other's voxels."""
     sources = [open_contours(path, ct) for path in paths]
@@ -55,7 +55,7 @@ def open_contours(path: Path, ct: Scan | Series | None = None) -> ContourSource:
     """A contour file, or the only one in a folder or zip that was drawn on `ct`."""
     file = locate(path)
     if is_export(path):
-        return DicomExport(path).only_drawn(_series(ct))
+        return DicomExport(path).only_drawn(series_of(ct))
     return open_drawn(file) if file is not path or is_dicom(path) else LabelImage(path)
 
 
@@ -75,7 +75,7 @@ def contour_in(source: ContourSource, index: int, ct: Scan | Series | None = Non
     """One of a file's structures, on the grid of `ct` if there is one."""
     if isinstance(source, StructureSet):
         return from_structure_set(source, index, ct)
-    contour, series = source.contour(index), _series(ct)
+    contour, series = source.contour(index), series_of(ct)
     if series and isinstance(source, Segmentation):
         source.check_belongs_to(series)
         contour = _on_series(on_grid(contour, series.grid), source, series)
@@ -89,7 +89,7 @@ def from_structure_set(
 
     A `Series` needs no pixels, and gives a mask on just the rows and columns around the structure.
     """
-    roi, series, notes = source.roi(index), _series(ct), []
+    roi, series, notes = source.roi(index), series_of(ct), []
     if not roi.polygons:
         raise UnknownStructureError(f"{roi.name!r} in {source.path} has no closed contours")
     if series:
@@ -144,10 +144,6 @@ def on_grid(contour: Contour, grid: Grid) -> Contour:
         if not grid.shares_lattice(box):
             notes.append("The mask was resampled to the CT's grid.")
     return replace(contour, mask=grid.image(voxels)).noting(*notes)
-
-
-def _series(ct: Scan | Series | None) -> Series | None:
-    return ct.series if isinstance(ct, Scan) else ct
 
 
 def _has_planes_of(lattice: Grid, axial: Grid) -> bool:

@@ -12,13 +12,11 @@ from esophagus_suite.dicom.new_objects import save
 from esophagus_suite.dicom.series import Series
 from esophagus_suite.dicom.series_writer import write_series
 from esophagus_suite.dicom.structure_set import StructureSet
-from esophagus_suite.dicom.structure_set_writer import build_structure_set
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.contours import on_grid, open_contours
-from esophagus_suite.files.images import is_byte_image
-from esophagus_suite.files.label_images import write_label
+from esophagus_suite.files.label_images import is_our_mask, write_label
 from esophagus_suite.files.output import atomically, check_new_folder, check_output_file
-from esophagus_suite.files.scans import Scan
+from esophagus_suite.files.scans import Scan, decoded, series_of
 from esophagus_suite.geometry.grid import is_empty
 
 SUFFIXES = (".dcm", ".seg.dcm", ".nii", ".nii.gz", ".nrrd", ".seg.nrrd")
@@ -33,17 +31,26 @@ def check_destination(path: Path, inputs: Sequence[Path | None] = ()) -> None:
     if not path.exists() or not path.stat().st_size:
         return
     if is_dicom(path):
-        old = read_dataset(path)
-        if old.get("Manufacturer") != PRODUCT or old.get("Modality") not in ("RTSTRUCT", "SEG"):
-            raise InputError(f"{path} is a DICOM file from elsewhere; choose another output")
-        copied = {
-            each.ReferencedSOPInstanceUID for each in old.get("PredecessorStructureSetSequence", [])
-        }
-        files = [each for each in inputs if each and each.is_file() and is_dicom(each)]
-        if copied - {read_dataset(each).get("SOPInstanceUID") for each in files}:
-            raise InputError(f"{path} holds other structures too; choose another output")
-    elif _is_dicom_name(path) or not is_byte_image(path):
-        raise InputError(f"{path} exists and is not a mask; choose another output")
+        _check_replaceable(path, inputs)
+    elif _is_dicom_name(path) or not is_our_mask(path):
+        raise InputError(f"{path} exists and is not a mask from {PRODUCT}; choose another output")
+
+
+def _check_replaceable(path: Path, inputs: Sequence[Path | None]) -> None:
+    old = read_dataset(path)
+    if old.get("Manufacturer") != PRODUCT or old.get("Modality") not in ("RTSTRUCT", "SEG"):
+        raise InputError(f"{path} is a DICOM file from elsewhere; choose another output")
+    if old.get("ApprovalStatus", "UNAPPROVED") != "UNAPPROVED":
+        raise InputError(f"{path} has been reviewed; choose another output")
+    # Ours is the last structure. Any before it must still be in the set that they came from.
+    *others, last = old.get("StructureSetROISequence") or [None]
+    copied = {
+        each.ReferencedSOPInstanceUID for each in old.get("PredecessorStructureSetSequence", [])
+    }
+    files = (each for each in inputs if each and each.is_file() and is_dicom(each))
+    kept = not others or any(read_dataset(each).get("SOPInstanceUID") in copied for each in files)
+    if not kept or (last and not str(last.get("ROIDescription")).startswith(PRODUCT)):
+        raise InputError(f"{path} holds other structures too; choose another output")
 
 
 def check_name(name: str) -> None:
@@ -56,7 +63,7 @@ def check_name(name: str) -> None:
 
 
 def check_references(
-    path: Path, ct: Scan | None, add_to: Path | None, write_ct: Path | None
+    path: Path, ct: Scan | Series | None, add_to: Path | None, write_ct: Path | None
 ) -> None:
     """Refuse a DICOM output that would have no CT series to refer to, or two."""
     kind = "a DICOM SEG" if _is_segmentation_name(path) else "an RTSTRUCT"
@@ -73,7 +80,7 @@ def check_references(
         if add_to:
             raise InputError("an existing structure set cannot refer to a new CT series")
         check_new_folder(write_ct)
-    elif ct.series is None:
+    elif series_of(ct) is None:
         raise InputError(
             f"{kind} must refer to a DICOM series, and this CT is not one; "
             "add --write-ct DIR to write it as a new series"
@@ -83,7 +90,7 @@ def check_references(
 def write_contour(
     contour: Contour,
     path: str | PathLike[str],
-    ct: Scan | None = None,
+    ct: Scan | Series | None = None,
     *,
     add_to: Path | None = None,
     write_ct: Path | None = None,
@@ -104,10 +111,11 @@ def write_contour(
     elif is_empty(contour.mask):
         raise InputError(f"the contour {contour.name!r} is empty")
     elif write_ct:
-        _write_with_new_series(contour, path, ct, write_ct)
+        _write_with_new_series(contour, path, decoded(ct), write_ct)
     else:
-        assert ct.series is not None
-        _write_dicom(contour, path, ct.series, add_to)
+        series = series_of(ct)
+        assert series is not None
+        _write_dicom(contour, path, series, add_to)
 
 
 def _is_dicom_name(path: Path) -> bool:
@@ -131,11 +139,14 @@ def _write_dicom(contour: Contour, path: Path, series: Series, add_to: Path | No
         raise InputError("the CT names no frame of reference or study for the output to cite")
     if contour.frame_of_reference not in ("", series.frame_of_reference):
         raise InputError("the contour belongs to another CT: the frames of reference differ")
+    # Both writers are slow to import.
     if _is_segmentation_name(path):
-        from esophagus_suite.dicom.segmentation_writer import build_segmentation  # slow to import
+        from esophagus_suite.dicom.segmentation_writer import build_segmentation
 
         dataset = build_segmentation(contour, series)
     else:
+        from esophagus_suite.dicom.structure_set_writer import build_structure_set
+
         dataset = build_structure_set(contour, series, _structure_set(add_to, series))
     with atomically(path) as draft:
         save(dataset, draft)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 
 from esophagus_suite import itk_messages
 from esophagus_suite.errors import InputError
@@ -23,6 +24,7 @@ _NIFTI_HEADER_BYTES = 348
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
 _MOST_SHEAR = 0.002
 _FINEST_MM = 0.01
+_RAS_TO_LPS = np.diag([-1, -1, 1])
 
 
 def image_stem(path: Path) -> str | None:
@@ -42,8 +44,9 @@ def read_image(path: Path) -> sitk.Image:
                 raise InputError(f"{path} has {len(size)} dimensions; a volume has 3")
             check_voxels([*size, reader.GetNumberOfComponents()], path)
             _check_geometry(reader, path)
-            if reader.HasMetaDataKey("vox_offset") and image_stem(path):
-                _check_nifti(reader, path)
+            # By its name: a file that was converted from NIfTI keeps the fields of that header.
+            if path.name.lower().endswith((".nii", ".nii.gz")):
+                return _read_nifti(reader, path)
             if path.suffix.lower() == ".nrrd":
                 _check_nrrd(path)
             return reader.Execute()
@@ -51,16 +54,16 @@ def read_image(path: Path) -> sitk.Image:
         raise InputError(f"{path} is truncated, damaged or not an image") from error
 
 
-def is_byte_image(path: Path) -> bool:
-    """Whether a file is an image of one byte a voxel, as our masks are and no CT is."""
+def header_fields(path: Path, *keys: str) -> dict[str, str]:
+    """Those of `keys` that an image file has, without reading its voxels. Other files have none."""
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
         with _accepting_rounded_axes():
             reader.ReadImageInformation()
     except RuntimeError:
-        return False
-    return reader.GetPixelID() == sitk.sitkUInt8
+        return {}
+    return {key: reader.GetMetaData(key) for key in keys if reader.HasMetaDataKey(key)}
 
 
 @contextmanager
@@ -90,24 +93,40 @@ def _check_geometry(reader: sitk.ImageFileReader, path: Path) -> None:
     lengths = np.array([*spacing * reader.GetSize(), *reader.GetOrigin()])
     if not ((spacing >= _FINEST_MM).all() and (np.abs(lengths) < FURTHEST_MM).all()):
         raise InputError(f"{path} has a voxel size or a position that fits no patient")
+    _check_square(axes, path)
+
+
+def _check_square(axes: NDArray[np.float64], path: Path) -> None:
     if not (np.abs(axes.T @ axes - np.eye(3)) <= _MOST_SHEAR).all():
         raise InputError(f"{path} is sheared, as by a gantry tilt; resample it upright")
 
 
-def _check_nifti(reader: sitk.ImageFileReader, path: Path) -> None:
-    """ITK pads a short file with zeros and straightens sheared axes, both without a word."""
+def _read_nifti(reader: sitk.ImageFileReader, path: Path) -> sitk.Image:
+    """ITK pads a short file, makes up missing axes and straightens sheared ones, all in silence."""
     offset, bits = (float(reader.GetMetaData(key)) for key in ("vox_offset", "bitpix"))
     if not offset >= _NIFTI_HEADER_BYTES:
         raise InputError(f"{path} has a damaged header")
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         if file.seek(0, os.SEEK_END) < offset + math.prod(reader.GetSize()) * bits / 8:
             raise InputError(f"{path} is truncated")
-    if reader.GetMetaData("sform_code") != "0":
-        axes = np.array([reader.GetMetaData(f"srow_{row}").split()[:3] for row in "xyz"], float)
-        products = axes.T @ axes
-        lengths = np.sqrt(products.diagonal())
-        if (np.abs(np.triu(products, 1)) > _MOST_SHEAR * np.outer(lengths, lengths)).any():
-            raise InputError(f"{path} is sheared, as by a gantry tilt; resample it upright")
+    if reader.GetMetaData("sform_code") == "0":
+        if reader.GetMetaData("qform_code") == "0":
+            raise InputError(f"{path} states no orientation, so left and right cannot be told")
+        return reader.Execute()
+    steps = np.array([reader.GetMetaData(f"srow_{row}").split()[:3] for row in "xyz"], float)
+    spacing = np.linalg.norm(steps, axis=0)
+    if not (np.isfinite(spacing).all() and spacing.all()):
+        raise InputError(f"{path} has a damaged header")
+    axes = _RAS_TO_LPS @ steps / spacing
+    _check_square(axes, path)
+    stated = [abs(float(reader.GetMetaData(f"pixdim[{axis}]"))) for axis in (1, 2, 3)]
+    if not np.allclose(spacing, stated, rtol=1e-3):  # ITK takes these, and nibabel the others
+        raise InputError(f"{path} states two voxel sizes")
+    image = reader.Execute()
+    if metadata(image).get("ITK_sform_corrected") == "YES":  # and left its axes transposed
+        left, _, right = np.linalg.svd(axes)
+        image.SetDirection((left @ right).ravel().tolist())  # the nearest square axes
+    return image
 
 
 def _check_nrrd(path: Path) -> None:

@@ -11,7 +11,13 @@ import SimpleITK as sitk
 from esophagus_suite import PRODUCT, anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError
-from esophagus_suite.files.images import image_stem, metadata, read_image, write_image
+from esophagus_suite.files.images import (
+    header_fields,
+    image_stem,
+    metadata,
+    read_image,
+    write_image,
+)
 from esophagus_suite.geometry.grid import Grid
 
 AUTOMATIC_TAG = "EsophagusSuite.Automatic"  # on a Slicer segment; its value says what made it
@@ -126,6 +132,12 @@ def _plain_labels(image: sitk.Image, path: Path, notes: str) -> list[_Label]:
     if len(values) <= 1:
         return [label]
     return [replace(label, name=f"Label {int(value)}", value=value) for value in values]
+
+
+def is_our_mask(path: Path) -> bool:
+    header = header_fields(path, _NOTES, "Segment1_Name")
+    notes = header.get(_NOTES, "").removeprefix(_AUTOMATIC_NOTE)
+    return notes.startswith(PRODUCT) and "Segment1_Name" not in header
 
 
 def write_label(contour: Contour, path: Path) -> None:

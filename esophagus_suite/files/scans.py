@@ -40,6 +40,13 @@ def read_ct(
 
     Of several series, `series_uid` is taken, or the one that `contour` was drawn on.
     """
+    return decoded(open_ct(path, series_uid, contour), str(path))
+
+
+def open_ct(
+    path: str | PathLike[str], series_uid: str | None = None, contour: Path | None = None
+) -> Scan | Series:
+    """As `read_ct`, but of a DICOM series just the headers, which are enough to place contours."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist")
@@ -47,22 +54,32 @@ def read_ct(
         export = DicomExport(path, None if is_export(path) else [path])
         if not (is_export(path) or export.has_multi_frame_ct):
             raise InputError(f"{path} is a single DICOM file; give the folder that holds the CT")
-        series = export.series(series_uid, _drawn_on(contour))
-        scan = Scan(series.read_image(), series)
-    else:
-        scan = Scan(read_image(path))
-    check_hounsfield_units(scan.image, str(path))
-    return scan
+        return export.series(series_uid, _drawn_on(contour))
+    image = read_image(path)
+    check_hounsfield_units(image, str(path))
+    return Scan(image)
 
 
-def read_dose(path: str | PathLike[str], ct: Scan | None = None) -> Dose:
+def decoded(ct: Scan | Series, name: str = "the series") -> Scan:
+    if isinstance(ct, Scan):
+        return ct
+    image = ct.read_image()
+    check_hounsfield_units(image, name)
+    return Scan(image, ct)
+
+
+def series_of(ct: Scan | Series | None) -> Series | None:
+    return ct.series if isinstance(ct, Scan) else ct
+
+
+def read_dose(path: str | PathLike[str], ct: Scan | Series | None = None) -> Dose:
     """An RTDOSE, or the only one in a folder or zip. With a DICOM `ct`, it must be that CT's."""
     file = locate(path := Path(path))
     if is_export(path):
         file = DicomExport(path).only_dose()
     elif file is path and not is_dicom(path):
         raise InputError(f"{path} is not a DICOM file; a dose must be an RTDOSE")
-    return Dose(file, ct.series if ct else None)
+    return Dose(file, series_of(ct))
 
 
 def _drawn_on(contour: Path | None) -> set[str]:

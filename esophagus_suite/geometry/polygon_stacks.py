@@ -73,6 +73,8 @@ class PolygonStack:
         def volume(grid: Grid) -> float:
             return float(np.count_nonzero(self.rasterise(grid).voxels) * np.prod(grid.spacing))
 
+        if max(np.ptp(each[:, 2]) for each in self.polygons) > slice_mm / 2:
+            raise InputError(f"the contours of {self.name!r} are not axial; give --ct")
         coarsest = self.axial_grid(_PIXELS_MM[0], slice_mm)
         trial_mm = max(0.05, float(np.sqrt(np.prod(coarsest.size, dtype=float) / _TRIAL_VOXELS)))
         if trial_mm > 0.5:  # so large that a pixel more or less is nothing

@@ -1,13 +1,19 @@
 """Results as labelled lines of text, the same in the terminal, the report and Slicer."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from esophagus_suite import PRODUCT, __version__
 from esophagus_suite.contour import Contour
 from esophagus_suite.flags import Level
 from esophagus_suite.metrics.comparison import Comparison
 from esophagus_suite.metrics.dose import DoseFigures
-from esophagus_suite.models.pipeline import Segmentation
-from esophagus_suite.quality.assessment import EXPERT_RANGES, Assessment
-from esophagus_suite.quality.repair import Repair
+
+if TYPE_CHECKING:  # `compare` should not wait for the model's and the checks' libraries
+    from esophagus_suite.models.pipeline import Segmentation
+    from esophagus_suite.quality.assessment import Assessment
+    from esophagus_suite.quality.repair import Repair
 
 DISCLAIMER = "Research software, not a medical device. Review every slice before use."
 SOFTWARE_ROW = {"Software": f"{PRODUCT} {__version__}"}
@@ -22,6 +28,8 @@ def origin_rows(contour: Contour) -> dict[str, str]:
 
 
 def quality_rows(assessment: Assessment) -> dict[str, str]:
+    from esophagus_suite.quality.assessment import EXPERT_RANGES
+
     def figure(key: str, places: int, unit: str = "", remark: str = "") -> str:
         if (value := getattr(assessment, key)) is None:
             return "needs five slices"
