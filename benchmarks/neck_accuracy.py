@@ -30,9 +30,10 @@ from esophagus_suite.geometry.grid import (
 from esophagus_suite.metrics.overlap import dice
 from esophagus_suite.models.model import Model, load_model
 from esophagus_suite.models.pipeline import segment
+from esophagus_suite.pictures.contours import overlay_figure
+from esophagus_suite.pictures.saving import save_picture
 from esophagus_suite.priors.priors import Priors
 from esophagus_suite.priors.reading import read_priors
-from esophagus_suite.reports.pictures import overlay_figure, save_picture
 
 _FIELD_MM, _CHEST_MM, _SKULL_MM = 500, 180, 120
 _TISSUE_HU = -300

@@ -10,8 +10,9 @@ from esophagus_suite.errors import OrganNotFoundError
 from esophagus_suite.files.cohorts import find_cases
 from esophagus_suite.models.model import load_model
 from esophagus_suite.models.pipeline import segment
+from esophagus_suite.pictures.contours import overlay_figure
+from esophagus_suite.pictures.saving import save_picture
 from esophagus_suite.quality.assessment import assess
-from esophagus_suite.reports.pictures import overlay_figure, save_picture
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ import public_cohorts
 from esophagus_suite.cli.main import main as esophagus_suite
 from esophagus_suite.files.output import atomically
 
-ESOPHAGUS_STEPS = (3000, 6000, 6000)  # the first round has no unlabelled scans
-NECK_TARGET_STEPS = 6000
+ESOPHAGUS_STEPS, ESOPHAGUS_BATCH = (5000, 7000, 6500), 4  # round 1 has no unlabelled scans
+NECK_TARGET_STEPS, NECK_TARGET_BATCH = 8000, 2
 NECK_ORGANS = "SpinalCord,Brainstem,Esophagus,Larynx,Mandible,LeftParotid,RightParotid"
 NECK_TARGET_IS = (
     "An average treated head-and-neck volume, high-dose region and set-up margin included. "
@@ -35,7 +35,7 @@ def esophagus_rounds(data: Path, work: Path, hold_out: str | None) -> Iterator[R
     for number, steps in enumerate(ESOPHAGUS_STEPS, 1):
         options: list[object] = [*experts.values(), cohorts / "neck", "--validation", validation]
         options += ["--without-organ", cohorts / "heads", "--without-organ", cohorts / "abdomen"]
-        options += ["--steps", steps, "--batch", 8, "--seed", number]
+        options += ["--steps", steps, "--batch", ESOPHAGUS_BATCH, "--seed", number]
         if number > 1:
             options += ["--init", folder / f"round-{number - 1}"]
             options += ["--unlabelled", data / "chest-unlabelled"]
@@ -47,7 +47,8 @@ def neck_target_rounds(data: Path, work: Path) -> Iterator[Round]:
     options += ["--without-organ", work / "cohorts/trunks", "--structure", "PTV70,PTV63,PTV56"]
     options += ["--encoding", "mi", "--prior-set", NECK_ORGANS, "--optional-priors"]
     options += ["--name", "zNeckTarget^AI", "--description", NECK_TARGET_IS]
-    yield work / "neck-target", [*options, "--steps", NECK_TARGET_STEPS, "--batch", 6]
+    options += ["--steps", NECK_TARGET_STEPS, "--batch", NECK_TARGET_BATCH]
+    yield work / "neck-target", options
 
 
 def main() -> int:

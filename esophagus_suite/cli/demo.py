@@ -11,9 +11,10 @@ from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.output import atomically, check_new_folder
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.models.fallback import segment_with_fallback
+from esophagus_suite.pictures.contours import overlay_figure
+from esophagus_suite.pictures.saving import save_picture
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.reports.contour_report import write_report
-from esophagus_suite.reports.pictures import overlay_figure, save_picture
 
 _FILES = {
     "Mask": "Esophagus.nii.gz",

@@ -2,14 +2,24 @@
 
 from base64 import b64encode
 from io import BytesIO
+from pathlib import Path
 
 from matplotlib.figure import Figure
+
+from esophagus_suite.files.output import atomically
+
+_DPI = 110
+
+
+def save_picture(figure: Figure, path: Path) -> None:
+    with atomically(path) as draft:
+        figure.savefig(draft, dpi=_DPI)
 
 
 def embedded(picture: Figure | bytes) -> str:
     """A figure, or a PNG file's bytes, as the `src` of an image."""
     if isinstance(picture, Figure):
         png = BytesIO()
-        picture.savefig(png, format="png", dpi=110, bbox_inches="tight", pad_inches=0.05)
+        picture.savefig(png, format="png", dpi=_DPI, bbox_inches="tight", pad_inches=0.05)
         picture = png.getvalue()
     return "data:image/png;base64," + b64encode(picture).decode("ascii")

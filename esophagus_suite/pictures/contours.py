@@ -1,7 +1,5 @@
 """Roughness maps and overlays, true to scale and in the radiological convention."""
 
-from pathlib import Path
-
 import numpy as np
 import SimpleITK as sitk
 from matplotlib.axes import Axes
@@ -10,7 +8,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from esophagus_suite import anatomy
-from esophagus_suite.files.output import atomically
 from esophagus_suite.flags import Level
 from esophagus_suite.geometry.grid import AIR_HU, Grid, cropped, mask_on, resample
 from esophagus_suite.geometry.planes import centres
@@ -21,11 +18,6 @@ _DIRECTIONS = (("Coronal", "Right", "Left"), ("Sagittal", "Anterior", "Posterior
 _WINDOW_HU = (-160, 240)
 _CONTOUR_COLOUR = tuple(part / 255 for part in anatomy.COLOUR)
 _AXIAL_SIDE_MM = 100
-
-
-def save_picture(figure: Figure, path: Path) -> None:
-    with atomically(path) as draft:
-        figure.savefig(draft, dpi=110)
 
 
 def roughness_figure(assessment: Assessment) -> Figure:
