@@ -81,7 +81,7 @@ def slices(draft: Draft, reference: Contour) -> pd.DataFrame:
     grid = Grid.of(draft.ct)
     ours, theirs = mask_on(draft.contour.mask, grid), mask_on(reference.mask, grid)
     rows = []
-    for z in np.flatnonzero((ours | theirs).any(axis=(1, 2))):
+    for z in np.flatnonzero((ours | theirs).any(axis=(1, 2))).tolist():
         z_mm, reach = grid.to_points([0, 0, z])[2], 1.5  # half of one of the network's slices
         spans = (flag.z_range_mm for flag in draft.flags)
         flagged = any(low - reach <= z_mm <= high + reach for low, high in spans)

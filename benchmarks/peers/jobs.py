@@ -63,18 +63,18 @@ def our_segment_gpu(folder: Path) -> Work:
 
 def our_to_mask(folder: Path) -> Work:
     from esophagus_suite.files.contours import read_contour
-    from esophagus_suite.files.scans import read_ct
+    from esophagus_suite.files.scans import open_ct
 
-    return lambda: read_contour(folder / "rs.dcm", read_ct(folder / "CT"))
+    return lambda: read_contour(folder / "rs.dcm", open_ct(folder / "CT"))
 
 
 def our_to_rtstruct(folder: Path) -> Work:
     from esophagus_suite.files.contours import read_contour
     from esophagus_suite.files.export import write_contour
-    from esophagus_suite.files.scans import read_ct
+    from esophagus_suite.files.scans import open_ct
 
     contour = read_contour(folder / "mask.nrrd")
-    return lambda: write_contour(contour, folder / "ours.dcm", read_ct(folder / "CT"))
+    return lambda: write_contour(contour, folder / "ours.dcm", open_ct(folder / "CT"))
 
 
 def rt_utils_to_mask(folder: Path) -> Work:

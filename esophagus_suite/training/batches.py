@@ -33,7 +33,7 @@ class Batches:
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         fitting, rng = self.fitting, np.random.default_rng([*np.atleast_1d(self.seed), step])
         drawn = rng.choice(len(self.examples), fitting.batch, p=self._chances)
-        examples = [self.examples[index] for index in drawn]
+        examples = [self.examples[index] for index in drawn.tolist()]
         patches = [
             cut_patch(each, self._centre(each, rng), fitting, rng, self.device) for each in examples
         ]
