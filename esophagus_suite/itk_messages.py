@@ -3,12 +3,14 @@
 import locale
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import SimpleITK as sitk
 
 _STANDARD_ERROR = 2
+_IN_TURN = threading.RLock()  # or a second thread would save, and restore, the silence
 
 if sys.platform == "win32":  # or ITK takes the UTF-8 of a path such as C:\Müller for ANSI
     with suppress(locale.Error):
@@ -17,7 +19,7 @@ if sys.platform == "win32":  # or ITK takes the UTF-8 of a path such as C:\Müll
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    with ExitStack() as undo:
+    with _IN_TURN, ExitStack() as undo:
         warned = sitk.ProcessObject.GetGlobalWarningDisplay()
         undo.callback(sitk.ProcessObject.SetGlobalWarningDisplay, warned)
         sitk.ProcessObject.SetGlobalWarningDisplay(False)
