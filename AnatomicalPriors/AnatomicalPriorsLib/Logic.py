@@ -104,7 +104,7 @@ class AnatomicalPriorsLogic:
 
     def load(self, source: Path, labels: str | None = None) -> Priors:
         """Bring the wanted structures and the landmarks into the scene, and attach them."""
-        ct, _ = dicom_volumes.scan_of(self._ct)
+        ct = dicom_volumes.scan_with_origin(self._ct)
         return self._add(read_priors(source, ct, self._wanted(True), labels=labels))
 
     def startTotalSegmentator(self, fast: bool, landmarks: bool) -> VolumeJob[Priors]:

@@ -90,11 +90,11 @@ class EsophagusAutoSegLogic:
     def finish(
         self, job: Job, name: str = "", colour: tuple[int, ...] = anatomy.COLOUR
     ) -> nodes.Segment:
-        """A target keeps the model's name, which says whether it is a CTV."""
+        """`name` is for an esophagus. It is remembered, so it must never name another structure."""
         result, card = job.result(), self.card(job.model)
         contour = replace(result.contour, colour=colour)
-        if (name := name.strip()) and not card.is_target:
-            partial = contour.name.endswith(anatomy.PARTIAL_MARK)
+        if (name := name.strip()) and card.tubular:
+            partial = anatomy.is_marked_partial(contour.name)
             contour = contour.renamed(anatomy.as_partial(name) if partial else name)
         node = nodes.add_segmentation(f"{job.volume.GetName()} {contour.name}", job.volume)
         segment = nodes.add_segment(node, contour)

@@ -143,7 +143,7 @@ class EsophagusAutoSegWidget(Panel):
     def _showModel(self) -> None:
         self.modelEdit.visible = self.modelCombo.currentText == _OWN_MODEL
         card = self.modelOptions.show(self._model)
-        self.nameEdit.visible = not (card and card.is_target)
+        self.nameEdit.visible = card is None or card.tubular
         self.nameEdit.placeholderText = card.structure if card else ""
 
     @property

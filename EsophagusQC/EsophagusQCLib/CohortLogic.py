@@ -68,4 +68,7 @@ def _load(case: Case) -> nodes.Segment:
         volume = opened.volume
         if (source := case.contour_file()) and source.is_structure_set:
             volume.SetAttribute(dicom_volumes.STRUCTURE_SET, str(source.file))
-    return nodes.add_segment(nodes.add_segmentation(case.name, volume), contour)
+    node = nodes.add_segmentation(case.name, volume)
+    if volume is None:
+        node.SetAttribute(nodes.FRAME_OF_REFERENCE, contour.frame_of_reference)
+    return nodes.add_segment(node, contour)

@@ -142,6 +142,8 @@ class CohortPanel:
             )
         else:
             lines = [re.sub(" {2,}", ": ", line, count=1) for line in result.output.splitlines()]
+            if result.status:
+                lines.append("Some cases failed and were left out: see which cases and why.")
             self.status.say(*lines, "To use the model, choose its folder in Esophagus AutoSeg.")
 
     def onRowClicked(self, index: int) -> None:

@@ -100,6 +100,8 @@ class EsophagusQCLogic:
             f"{original.node.GetName()} repaired", volume or original.drawn_on
         )
         node.SetAndObserveTransformNodeID(frame.GetTransformNodeID())
+        for key in (nodes.SERIES, nodes.FRAME_OF_REFERENCE):  # whose it is, even without its CT
+            node.SetAttribute(key, original.node.GetAttribute(key) or node.GetAttribute(key))
         RunRecord.read(original.node).write(node)
         self.setSegment(nodes.add_segment(node, replace(result.contour, colour=colour)))
         self.setVolume(volume)

@@ -42,6 +42,7 @@ class EsophagusQCWidget(Panel):
         super().setup()
         self.logic = EsophagusQCLogic()
         self.assessment: Assessment | None = None
+        self._repaired: nodes.Segment | None = None
         self.mapVolumes, self.mapLayout = MapVolumes(), MapLayout(self.onMapClicked)
         self._setupContour()
         self._setupFlags()
@@ -152,7 +153,6 @@ class EsophagusQCWidget(Panel):
     def review(self, segment: nodes.Segment | None) -> None:
         self.jobBar.cancel()
         self.status.say()
-        self.repairFigures.show({})
         self.logic.setSegment(segment)
         self.enter()
 
@@ -171,6 +171,8 @@ class EsophagusQCWidget(Panel):
         self._followEdits([segment, _chosenIn(self.referenceSelector)])
 
         self.assessment = None
+        if segment != self._repaired:
+            self.repairFigures.show({})
         self.comparisonFigures.show({})
         self.comparisonNotes.say()
         self.problem.say()
@@ -273,6 +275,7 @@ class EsophagusQCWidget(Panel):
             result = self.logic.repair(
                 before, [flag for flag, ticked in self.flagTable.ticks().items() if ticked]
             )
+            self._repaired = self.logic.segment
             self.refresh()
             self.repairFigures.show(repair_rows(result, before, self.logic.assess()))
             self.status.say("The repaired contour is a new segment, shown over the original.")

@@ -8,10 +8,14 @@ from simulated import add_case
 from test_panels import axial_z, screenshot, show
 
 from esophagus_suite.cli.parser import build_parser
+from esophagus_suite.errors import InputError
+from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.slicer_bridge import dicom_volumes, installer, views, worker
+from esophagus_suite.slicer_bridge.exporting import Export
 from esophagus_suite.slicer_bridge.process import Process
 from EsophagusQCLib import CohortLogic
+from EsophagusQCLib.Logic import EsophagusQCLogic
 
 TRAINED = "Model  somewhere\nCases  2 contoured\n"
 
@@ -80,6 +84,21 @@ def test_a_row_opens_the_audited_contour_at_its_first_flag(cohort, wait, monkeyp
     assert "Contour audit" in Path(opened[0].toLocalFile()).read_text(encoding="utf-8")
 
 
+def test_a_case_without_its_ct_is_exported_only_on_that_ct(scan, tmp_path):
+    rois = {"Esophagus": [box(3.5, 12.5, 3.5, 9.5, z) for z in (0, 1, 2, 3, 5, 6, 7)]}
+    write_structure_set(tmp_path / "case/rs.dcm", scan, rois)
+    write_dicom_ct(noise_ct(), tmp_path / "second", PatientID="P2")
+    own, second = (dicom_volumes.open_folder(tmp_path / name).volume for name in ("CT", "second"))
+    logic = EsophagusQCLogic()
+    logic.setSegment(original := CohortLogic.CohortLogic().openCase(Case(tmp_path / "case")))
+    before = logic.assess()
+    logic.repair(before, before.flags)
+    for segment in (original, logic.segment):
+        with pytest.raises(InputError, match="belongs to another CT"):
+            Export(segment, second).write(tmp_path / "out.dcm")
+    Export(logic.segment, own).write(tmp_path / "out.dcm")
+
+
 def test_fine_tuning_starts_from_the_bundled_model(cohort, wait, monkeypatch):
     """Training itself needs torch, and is tested with it."""
     _, panel = audited(cohort, wait)
@@ -90,7 +109,7 @@ def test_fine_tuning_starts_from_the_bundled_model(cohort, wait, monkeypatch):
 
     def start(*arguments):
         commands.append(build_parser().parse_args(list(map(str, arguments))))
-        return Process(worker.CommandResult, 0, TRAINED)
+        return Process(worker.CommandResult, 1, TRAINED)
 
     monkeypatch.setattr(installer, "ensure_training_support", lambda: None)
     monkeypatch.setattr(CohortLogic, "CommandJob", start)
@@ -110,3 +129,4 @@ def test_fine_tuning_starts_from_the_bundled_model(cohort, wait, monkeypatch):
         60,
     )
     assert panel.status.label.text.startswith("Model: somewhere\nCases: 2 contoured")
+    assert "Some cases failed" in panel.status.label.text

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pydicom
 import pytest
@@ -23,7 +26,7 @@ from esophagus_suite.files.export import write_contour
 from esophagus_suite.files.scans import read_ct
 from esophagus_suite.flags import Kind
 from esophagus_suite.geometry.grid import Grid
-from esophagus_suite.slicer_bridge import dicom_volumes, installer, nodes
+from esophagus_suite.slicer_bridge import dicom_volumes, installer, nodes, views
 from esophagus_suite.slicer_bridge.exporting import Export
 from EsophagusAutoSeg import EsophagusAutoSegLogic
 from EsophagusQC import EsophagusQCLogic
@@ -163,6 +166,68 @@ def test_repair_leaves_the_original_and_keeps_the_transform():
     assert np.array_equal(slicers_own_array(original, volume), broken)
     assert (slicers_own_array(logic.segment, volume) != tube()).sum() < 12
     assert logic.compareWith(original).dice == pytest.approx(138 / 139, abs=1e-3)
+
+
+def test_a_repaired_contour_stays_its_patients_when_the_ct_is_gone(scan, tmp_path):
+    write_dicom_ct(noise_ct(), tmp_path / "second", PatientID="P2")
+    first, second = (dicom_volumes.open_folder(tmp_path / name).volume for name in ("CT", "second"))
+    _, voxels = small_segment(first)
+    voxels[3] = False
+    logic = EsophagusQCLogic()
+    logic.setSegment(nodes.add_segment(nodes.add_segmentation("S", first), contour(voxels, SMALL)))
+    slicer.mrmlScene.RemoveNode(first)
+    before = logic.assess()
+    logic.repair(before, before.flags)
+    with pytest.raises(InputError, match="another series"):
+        Export(logic.segment, second)
+    views.show_volume(second)
+    assert not logic.segment.node.GetDisplayVisibility()
+
+    reopened = dicom_volumes.open_folder(tmp_path / "CT").volume
+    Export(logic.segment, reopened).write(tmp_path / "rs.dcm")
+    views.show_volume(reopened)
+    assert logic.segment.node.GetDisplayVisibility()
+
+
+def test_a_sheared_volume_is_refused():
+    tilted = Grid(SMALL.size, SMALL.spacing, SMALL.origin, (1, 0, 0, 0, 1, 0.342, 0, 0, 0.94))
+    volume = nodes.add_ct(noise_ct(tilted), "CT")
+    segment = nodes.add_segment(
+        nodes.add_segmentation("S", volume), contour(np.ones(tilted.shape, bool), tilted)
+    )
+    for chosen in (volume, None):
+        with pytest.raises(InputError, match="sheared"):
+            nodes.contour_of(segment, chosen)
+
+
+@pytest.mark.parametrize(
+    ("was", "name", "written"),
+    [("CTV", "PTV_54", "PTV"), ("CTV", "Nodes", "CTV"), ("CONTROL", "CTV_54", "CONTROL")],
+)
+def test_a_ptv_grown_from_a_ctv_is_not_typed_as_a_ctv(scan, tmp_path, was, name, written):
+    volume = dicom_volumes.open_folder(tmp_path / "CT").volume
+    drawn = replace(contour(small_segment(volume)[1], SMALL, "Draft"), roi_type=was)
+    segment = nodes.add_segment(nodes.add_segmentation("S", volume), drawn)
+    Export(segment, volume).write(tmp_path / "rs.dcm", name)
+    (observation,) = pydicom.dcmread(tmp_path / "rs.dcm").RTROIObservationsSequence
+    assert observation.RTROIInterpretedType == written
+
+
+@pytest.mark.parametrize(
+    ("structure", "tubular", "drawn", "named"),
+    [("Esophagus^AI", True, "Esophagus~^AI", "Oeso~"), ("Heart", False, "Heart", "Heart")],
+)
+def test_the_users_name_is_for_the_esophagus_and_keeps_its_partial_mark(
+    chest, chest_result, monkeypatch, structure, tubular, drawn, named
+):
+    logic = EsophagusAutoSegLogic()
+    card = replace(logic.card("esophagus"), structure=structure, tubular=tubular)
+    monkeypatch.setattr(logic, "card", lambda _: card)
+    result = replace(chest_result, contour=replace(chest_result.contour, name=drawn))
+    job = SimpleNamespace(
+        result=lambda: result, model="own", volume=nodes.add_ct(chest, "CT"), priors=None
+    )
+    assert logic.finish(job, "Oeso").vtk_segment.GetName() == named
 
 
 def test_the_installer_pins_everything_that_slicer_has(monkeypatch):

@@ -398,8 +398,10 @@ def test_any_segment_gets_maps_and_a_comparison_but_no_flags(tube_in_qc, wait):
 
 
 def test_closing_the_scene_empties_the_qc_panel(tube_in_qc, wait):
+    tube_in_qc.repairButton.click()
     slicer.mrmlScene.Clear()
     wait(lambda: tube_in_qc.assessment is None)
+    assert not tube_in_qc.repairFigures.widget.visible
     assert not tube_in_qc.flagTable.table.visible
     assert not slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
 

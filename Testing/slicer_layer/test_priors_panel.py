@@ -147,6 +147,18 @@ def test_another_patients_structure_set_is_refused(panel, scan, tmp_path):
         assert ("belongs to another" in panel.status.label.text) == (state == "missing")
 
 
+def test_a_changed_volume_still_refuses_another_patients_structure_set(scan, panel, tmp_path):
+    write_structure_set(tmp_path / "RS.dcm", scan, {"Liver": [box(1.5, 4.5, 1.5, 4.5, 3)]})
+    write_dicom_ct(noise_ct(), tmp_path / "other", PatientID="P2")
+    panel.fileEdit.currentPath = str(tmp_path / "RS.dcm")
+    for folder, state in (("other", "missing"), ("CT", "Liver")):
+        volume = dicom_volumes.open_folder(tmp_path / folder).volume
+        nodes.fill_volume(volume, scan.image[:-2, :, :])
+        panel.volumeSelector.setCurrentNode(volume)
+        panel.fileButton.click()
+        assert rows(panel)["Liver"] == state
+
+
 def test_priors_survive_a_saved_scene(attached, tmp_path, wait):
     tick(attached, "Spleen")
     attached.previewCombo.currentIndex = 1

@@ -20,7 +20,8 @@ def run() -> int:
     except SystemExit as stop:  # --help and --version
         return int(stop.code or 0)
     except ModuleNotFoundError as error:
-        print(f"{error.name} is missing: press Apply once in the Slicer module", file=sys.stderr)
+        advice = "use this feature once in its Slicer module, which installs what it needs"
+        print(f"{error.name} is missing: {advice}", file=sys.stderr)
         return 2
     except BaseException:  # Slicer would otherwise stay open, and the batch would hang
         traceback.print_exc()

@@ -144,6 +144,15 @@ def scan_of(volume: slicer.vtkMRMLScalarVolumeNode) -> tuple[Scan, str]:
     return Scan(image, series), ""
 
 
+def scan_with_origin(volume: slicer.vtkMRMLScalarVolumeNode) -> Scan:
+    """With the series that it came from, changed or not: enough to tell another patient's files."""
+    image = nodes.image_of(volume)
+    try:
+        return Scan(image, _series_of(volume))
+    except (InputError, OSError):
+        return Scan(image)
+
+
 def _series_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Series:
     if folder := volume.GetAttribute(_FOLDER):
         return DicomExport(Path(folder)).series(volume.GetAttribute(nodes.SERIES))

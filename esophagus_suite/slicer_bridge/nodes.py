@@ -21,10 +21,12 @@ from esophagus_suite.files.label_images import AUTOMATIC_TAG
 from esophagus_suite.geometry.grid import Grid, box_slices, is_empty, occupied_box
 
 RAS_FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and Slicer's RAS
-SERIES = "EsophagusSuite.Series"  # an attribute that saved scenes hold
+# Attributes that saved scenes hold. The frame is that of a contour that came without its CT.
+SERIES, FRAME_OF_REFERENCE = "EsophagusSuite.Series", "EsophagusSuite.FrameOfReference"
 _TERMINOLOGY_TAG = "TerminologyEntry"
 _ROI_TYPE_TAG = "EsophagusSuite.RoiType"
 _ROOM = 16  # voxels around a segment without a CT, for repairs
+_MOST_SHEAR = 0.002
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,16 @@ class Segment:
 
     @property
     def drawn_on(self) -> slicer.vtkMRMLScalarVolumeNode | None:
-        return self.node.GetNodeReference(self.node.GetReferenceImageGeometryReferenceRole())
+        return _drawn_on(self.node)
 
     def tag(self, name: str) -> str:
         value = vtk.reference("")
         self.vtk_segment.GetTag(name, value)
         return str(value)
+
+
+def _drawn_on(node: slicer.vtkMRMLSegmentationNode) -> slicer.vtkMRMLScalarVolumeNode | None:
+    return node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
 
 
 def is_in_scene(node: slicer.vtkMRMLNode | None) -> bool:
@@ -87,7 +93,15 @@ def grid_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
         raise InputError(f"the volume {volume.GetName()!r} is empty")
     to_ras = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(to_ras)
-    return _grid(to_ras, volume.GetImageData().GetExtent())
+    return _square(_grid(to_ras, volume.GetImageData().GetExtent()), volume.GetName())
+
+
+def _square(grid: Grid, name: str) -> Grid:
+    """Slicer allows axes that are askew, on which every length and volume would be wrong."""
+    axes = np.reshape(grid.direction, (3, 3))
+    if np.abs(axes.T @ axes - np.eye(3)).max() > _MOST_SHEAR:
+        raise InputError(f"{name!r} is sheared, as by a gantry tilt; resample it upright")
+    return grid
 
 
 def image_of(volume: slicer.vtkMRMLScalarVolumeNode) -> sitk.Image:
@@ -170,21 +184,29 @@ def _labelmap(mask: sitk.Image) -> slicer.vtkOrientedImageData:
     return labelmap
 
 
-def check_drawn_on(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode) -> None:
-    drawn_on = segment.drawn_on
-    if drawn_on is not None and drawn_on is not volume:
-        raise InputError(
-            f"the segment was drawn on {drawn_on.GetName()!r}, not on {volume.GetName()!r}"
-        )
-    series = segment.node.GetAttribute(SERIES)
-    if drawn_on is None and series and series != _series_key(volume):
-        raise InputError(f"the segment was drawn on another series than {volume.GetName()!r}")
+def belongs_to(
+    node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode
+) -> bool | None:
+    """By the volume that it was drawn on or, once that is deleted, its series; else unknown."""
+    if (drawn_on := _drawn_on(node)) is not None:
+        return drawn_on is volume
+    series = node.GetAttribute(SERIES)
+    return series == _series_key(volume) if series else None
+
+
+def check_drawn_on(
+    node: slicer.vtkMRMLSegmentationNode, volume: slicer.vtkMRMLScalarVolumeNode
+) -> None:
+    if belongs_to(node, volume) is False:
+        drawn_on = _drawn_on(node)
+        other = f"{drawn_on.GetName()!r}, not on" if drawn_on else "another series than"
+        raise InputError(f"the segment was drawn on {other} {volume.GetName()!r}")
 
 
 def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) -> Contour:
     """The segment as it is now, on the grid of `volume` if there is one."""
     if volume is not None:
-        check_drawn_on(segment, volume)
+        check_drawn_on(segment.node, volume)
     name, made_by = segment.vtk_segment.GetName(), segment.tag(AUTOMATIC_TAG)
     contour = Contour(
         mask_of(segment, volume or segment.node),
@@ -194,10 +216,11 @@ def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) 
         coded_as_esophagus=anatomy.SLICER_TYPE in segment.tag(_TERMINOLOGY_TAG),
         colour=tuple(round(part * 255) for part in segment.vtk_segment.GetColor()),
         roi_type=segment.tag(_ROI_TYPE_TAG),
+        frame_of_reference=segment.node.GetAttribute(FRAME_OF_REFERENCE) or "",
     )
     if volume is not None:
         return on_grid(contour, grid_of(volume))
-    own = Grid.of(contour.mask)
+    own = _square(Grid.of(contour.mask), name)
     return on_grid(contour, own.part([-_ROOM] * 3, np.add(own.size, _ROOM)))
 
 

@@ -21,7 +21,7 @@ def attach_to(
     volume: slicer.vtkMRMLScalarVolumeNode, node: slicer.vtkMRMLSegmentationNode | None
 ) -> None:
     if node is not None:
-        nodes.check_drawn_on(nodes.Segment(node, ""), volume)
+        nodes.check_drawn_on(node, volume)
     volume.SetNodeReferenceID(_PRIORS, node.GetID() if node else None)
 
 
@@ -40,7 +40,7 @@ def priors_of(volume: slicer.vtkMRMLScalarVolumeNode, wanted: Collection[str]) -
     node = attached_to(volume)
     if node is None or not wanted:
         return attach([], None, wanted, absent)
-    nodes.check_drawn_on(nodes.Segment(node, ""), volume)
+    nodes.check_drawn_on(node, volume)
     segments = [nodes.Segment(node, each) for each in node.GetSegmentation().GetSegmentIDs()]
     candidates = [
         Candidate(each.vtk_segment.GetName(), partial(nodes.mask_of, each, volume))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import slicer
 
-from esophagus_suite.slicer_bridge.nodes import RAS_FLIP, Segment
+from esophagus_suite.slicer_bridge.nodes import RAS_FLIP, belongs_to
 
 _SET_ASIDE = "EsophagusSuite.SetAside"
 
@@ -24,11 +24,11 @@ def show_volume(volume: slicer.vtkMRMLScalarVolumeNode | None) -> None:
 def _show_only_segments_of(volume: slicer.vtkMRMLScalarVolumeNode) -> None:
     """Hide other volumes' contours, which would lie on the wrong patient, until theirs is shown."""
     for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        drawn_on = Segment(node, "").drawn_on
-        if drawn_on is volume and node.GetAttribute(_SET_ASIDE):
+        belongs = belongs_to(node, volume)
+        if belongs and node.GetAttribute(_SET_ASIDE):
             node.RemoveAttribute(_SET_ASIDE)
             node.SetDisplayVisibility(True)
-        elif drawn_on not in (None, volume) and node.GetDisplayVisibility():
+        elif belongs is False and node.GetDisplayVisibility():
             node.SetAttribute(_SET_ASIDE, "1")
             node.SetDisplayVisibility(False)
 
