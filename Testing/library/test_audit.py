@@ -166,6 +166,8 @@ def test_every_case_has_a_row_and_no_patient_is_named(cli, tmp_path):
         ("王", False),
         ("4711234", False),
         ("1950-02-03", False),
+        ("J.S. 1950", False),
+        ("123-4567", False),
     ],
 )
 def test_a_folders_name_is_shown_only_if_it_cannot_be_a_persons(name, shown):

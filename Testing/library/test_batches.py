@@ -1,7 +1,12 @@
 import os
+import time
 from functools import partial
+from pathlib import Path
+
+import pytest
 
 from esophagus_suite.cohort.batch import WRITTEN, Workers, run_batch
+from esophagus_suite.cohort.segmenting import Segmenter
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.case_folders import Export
 from esophagus_suite.files.cohorts import Case
@@ -79,3 +84,20 @@ def test_workers_share_the_cores_between_them(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
     outcomes = run_batch(obedient(), cases_saying(tmp_path, "a", "b"), tmp_path / "out", {})
     assert [each.result["threads"] for each in outcomes] == ["1", "1"]
+
+
+def test_a_worker_that_grows_by_a_model_is_kept(tmp_path):
+    def work(case):
+        if case.name == "case1":
+            os.loaded = b"x" * 400_000_000
+            time.sleep(1.1)  # loky looks at a worker's memory once a second
+        return {"process": os.getpid()}
+
+    outcomes = run_batch(work, cases_saying(tmp_path, *"abc"), tmp_path / "out", {}, Workers(1))
+    assert outcomes[0].result == outcomes[2].result
+
+
+def test_one_file_of_priors_is_not_given_to_every_scan_in_its_folder(tmp_path):
+    segmenter = Segmenter(tmp_path / "model", tmp_path / "out", priors=Path("labels.nii.gz"))
+    with pytest.raises(InputError, match="another scan's"):
+        segmenter(Case(tmp_path, found=Export(tmp_path, shares_folder=True)))

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from scipy import stats
 
 from esophagus_suite.cli.main import main
 from esophagus_suite.cohort import evaluation_summary as summarise
+from esophagus_suite.cohort.evaluation import Scorer
 from esophagus_suite.cohort.evaluation_case import extent
 from esophagus_suite.contour import Contour
+from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.digests import scan_digest
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.geometry.grid import Grid, upright
@@ -104,6 +107,23 @@ def test_the_results_name_nobody_and_text_stays_text(evaluated):
     assert f",'{HOSTILE}," in table
     assert "birthday" not in table
     assert "Jones" not in table
+
+
+def test_grouping_by_physician_names_nobody(tmp_path):
+    cases = [
+        Case(Path(name), name, name, observer=spelling, columns={"physician": spelling})
+        for name, spelling in {"1": "Dr. Jones", "2": "Dr Lee", "3": "dr jones"}.items()
+    ]
+    rows = list(Scorer(cases, tmp_path, ["Physician"]).described().values())
+    assert [row["observer"] for row in rows] == ["Observer 1", "Observer 2", "Observer 1"]
+    assert "Lee" not in str(rows)
+
+
+def test_a_contracted_target_is_not_scored_against_the_volume_it_was_learnt_from(cli, tmp_path):
+    shutil.copytree(BUNDLED / "esophagus", model := tmp_path / "model")
+    replace(read_card(model), structure="PTV", tubular=False, labels=("PTV",)).write(model)
+    run = cli("evaluate", tmp_path / "in", "-o", tmp_path / "out", "--model", model, "--margin", 3)
+    assert (run.status, "--structure" in run.err) == (2, True)
 
 
 def test_the_scores_feed_the_fairness_check(evaluated, cli):

@@ -135,3 +135,9 @@ def test_any_column_can_be_the_grouping(fairness, tmp_path):
     assert "<b>" not in (tmp_path / "r.html").read_text("utf-8")
     (row,) = fairness(table.assign(age=range(30, 75)), "--by", "age").json["groups"]
     assert {row["first"]["name"], row["second"]["name"]} == {"up to 52", "over 52"}
+
+
+def test_the_report_never_replaces_a_table(fairness, tmp_path):
+    (other := tmp_path / "cases.csv").write_text("case")
+    assert "must end in .html" in fairness(TABLE, "--report", other).err
+    assert other.read_text() == "case"

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
-from generated import TALL, contour, tube
+from generated import TALL, box, contour, noise_ct, tube, write_dicom_ct, write_structure_set
 
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.export import write_contour
+from esophagus_suite.files.scans import read_ct
 from esophagus_suite.models.card import read_card
 from esophagus_suite.priors.encoding import Encoding
 from esophagus_suite.studies import running
@@ -97,6 +98,16 @@ def test_a_test_cohort_s_patients_are_the_only_ones_tested():
 def test_too_small_a_cohort_is_refused_before_any_training(design):
     with pytest.raises(InputError, match=r"too few|needs"):
         design(candidates()[:2], Splitting())
+
+
+def test_a_case_that_training_could_not_read_from_its_folder_is_refused(cli, tmp_path):
+    write_dicom_ct(noise_ct(), ct := tmp_path / "cohort/first/CT")
+    rois = {"Esophagus": [box(3.5, 8.5, 3.5, 8.5, z) for z in range(6)]}
+    for name in ("first", "second"):
+        (tmp_path / "cohort" / name).mkdir(exist_ok=True)
+        write_structure_set(tmp_path / "cohort" / name / "rs.dcm", read_ct(ct), rois)
+    run = cli("study", tmp_path / "cohort", "-o", tmp_path / "out", "--by", "roughness")
+    assert "with its CT, in a folder of its own" in run.err
 
 
 @pytest.fixture

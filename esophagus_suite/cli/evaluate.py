@@ -65,17 +65,21 @@ def _scorings(options: Namespace) -> dict[str, Scoring]:
     for folder, card in zip(folders, cards, strict=True):
         if options.margin is not None:
             check_margin(card, options.margin)
+            if not options.structure:
+                raise InputError("--margin makes a CTV; name the reference CTV with --structure")
         if (
             options.without_priors
             and card.prior_encoding.values
             and not card.prior_encoding.optional
         ):
             raise InputError(f"{folder.name} was not trained to do without its priors")
+    # A cluster's GPUs cannot be seen from here.
+    device = options.device if options.scheduler else choose_device(options.device)
     return {
         name: Scoring(
             folder,
             () if structures == (anatomy.ESOPHAGUS,) else structures,
-            choose_device(options.device),
+            device,
             not options.without_priors,
             options.labels,
             tuple(options.absent),

@@ -38,6 +38,8 @@ _THREAD_LIMITS = (
     "VECLIB_MAXIMUM_THREADS",
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
 )
+# loky restarts a worker that has grown by 300 MB, as one does that loads a model.
+_GROWTH_ALLOWED = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 _IDLE_S = 30  # after which the workers of a batch that was killed end by themselves
 _DIED = "its worker process died repeatedly; if memory ran out, try fewer --workers"
 
@@ -210,18 +212,14 @@ def _on_cores(
 
     cores = loky.cpu_count()
     size = min(workers.count or cores, len(cases))
-    threads = dict.fromkeys(_THREAD_LIMITS, str(max(cores // size, 1)))
+    env = dict.fromkeys(_THREAD_LIMITS, str(max(cores // size, 1))) | _GROWTH_ALLOWED
     waiting, retried = deque(cases), set[int]()
     idle: list[loky.ProcessPoolExecutor] = []
     running: dict[Future[_Answer], tuple[int, Any]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < size:
-                pool = (
-                    idle.pop()
-                    if idle
-                    else loky.ProcessPoolExecutor(1, timeout=_IDLE_S, env=threads)
-                )
+                pool = idle.pop() if idle else loky.ProcessPoolExecutor(1, timeout=_IDLE_S, env=env)
                 with suppress(BrokenExecutor):  # it died between two cases
                     running[pool.submit(_attempt, work, cases[waiting[0]])] = waiting[0], pool
                     waiting.popleft()

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from esophagus_suite.cohort.batch import Outcome, Work, Workers, model_stamp, run_batch
+from esophagus_suite.cohort.batch import Outcome, Result, Work, Workers, model_stamp, run_batch
 from esophagus_suite.cohort.evaluation_case import WHOLE, Scoring, Status
 from esophagus_suite.cohort.fairness_scores import SEX_BY_SPELLING
 from esophagus_suite.cohort.labels import case_labels, observer_labels, without_paths
 from esophagus_suite.errors import InputError
+from esophagus_suite.files.case_table import OBSERVER_COLUMNS
 from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.tables import column_key
 from esophagus_suite.models.card import read_card
@@ -29,6 +30,7 @@ _SHAPES = [
     for name in ("length_mm", "edge_roughness", "outline_deviation_mm")
 ]
 _OUTCOME = ["model", "region", "status", "reason", "trained_on", "reference"]
+_TAKEN = {"case", "label", "patient", "scan", "note", "notes", *_OUTCOME, *_FIGURES, *_SHAPES}
 
 type Row = dict[str, object]
 
@@ -110,7 +112,8 @@ class Scorer:
         described, rows = self.described(), []
         learnt = set(read_card(scoring.model).training.get("scans", []))
         for outcome in self.run(scoring.score, f"Scoring {name}", scoring, cases):
-            result = dict(outcome.result or {"status": Status.FAILED, "reason": outcome.error})
+            failure: Result = {"status": Status.FAILED, "reason": outcome.error}
+            result = dict(outcome.result or failure)
             for key in {"reason", "note"} & set(result):
                 result[key] = self.discreet(result[key], outcome.case)
             regions = result.pop("regions", {WHOLE: {}})
@@ -145,23 +148,12 @@ class Scorer:
         return message if self.names or not message else without_paths(message, case)
 
     def _own_columns(self) -> list[str]:
-        keys = [
-            key
-            for key in dict.fromkeys(map(column_key, self.columns))
-            if key not in {"sex", "observer"}
-        ]
+        always = {"sex", "observer"}
+        if not any(case.columns.get("observer") for case in self.cases):
+            always.update(OBSERVER_COLUMNS)  # the observers, whose names must not be copied
+        keys = [key for key in dict.fromkeys(map(column_key, self.columns)) if key not in always]
         for key in keys:
-            if key in {
-                "case",
-                "label",
-                "patient",
-                "scan",
-                "note",
-                "notes",
-                *_OUTCOME,
-                *_FIGURES,
-                *_SHAPES,
-            }:
+            if key in _TAKEN:
                 raise InputError(f"the results have a column {key} of their own; rename yours")
             if not any(key in case.columns for case in self.cases):
                 raise InputError(f"the cohort has no table with a column {key}")

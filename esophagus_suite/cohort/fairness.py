@@ -109,7 +109,8 @@ def check_fairness(scores: Scores, resamples: int = RESAMPLES) -> Fairness:
     """Compare two groups with each other, or each of more with the rest."""
     names = list(scores.table["group"].cat.categories)
     pairs = [names] if len(names) == 2 else [[name, THE_REST] for name in names]
-    rows, tested = [], {}
+    rows: list[Gaps] = []
+    tested = {}
     for (model, region), part in scores.table.groupby(["model", "region"]):
         for first, second in pairs:
             one, other = part[part["group"] == first], part[part["group"] != first]

@@ -5,10 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from esophagus_suite.files.case_table import observer_key
 from esophagus_suite.files.cohorts import Case
 
 _WORD = re.compile(r"[^\W\d_]{2,}|[^\W\d_a-zA-Z]")
-_RECORD_NUMBER = re.compile(r"\d{5,}|\d+[-._ ]\d+[-._ ]\d+")  # or a date of birth
+_TELLING = re.compile(
+    r"(\d\D*){5}"  # a record number
+    r"|\d+[-._ ]\d+[-._ ]\d+"  # a date of birth
+    r"|(?<![a-z])[a-z][\W_]+[a-z](?![a-z])",  # initials
+    re.IGNORECASE,
+)
 _HARMLESS = {"case", "patient", "pt", "pat", "plan", "scan", "ct", "rt", "anon", "test", "zip"}
 _FEWEST_SHARING = 5
 
@@ -24,7 +30,7 @@ def case_labels(cases: Sequence[Case], *, names: bool = False) -> list[str]:
     common = _HARMLESS | {word for word, patients in sharing.items() if patients >= most}
     return [
         case.name
-        if names or (own <= common and not _RECORD_NUMBER.search(case.name))
+        if names or (own <= common and not _TELLING.search(case.name))
         else f"No. {number}"
         for number, (case, own) in enumerate(zip(cases, words, strict=True), 1)
     ]
@@ -32,13 +38,14 @@ def case_labels(cases: Sequence[Case], *, names: bool = False) -> list[str]:
 
 def observer_labels(cases: Sequence[Case], *, names: bool = False) -> list[str]:
     """Numbered as they first appear, which unlike the alphabet gives no one away."""
-    known = list(dict.fromkeys(case.observer for case in cases if case.observer))
+    keys = [observer_key(case.observer) for case in cases]  # two cohorts may spell one differently
+    known = {key: case.observer for key, case in zip(keys, cases, strict=True) if key}
     digits = len(str(len(known)))
     codes = {
-        name: name if names else f"Observer {number:0{digits}}"
-        for number, name in enumerate(known, 1)
+        key: name if names else f"Observer {number:0{digits}}"
+        for number, (key, name) in enumerate(known.items(), 1)
     }
-    return [codes.get(case.observer, "") for case in cases]
+    return [codes.get(key, "") for key in keys]
 
 
 def without_paths(message: str, case: Case) -> str:

@@ -43,6 +43,8 @@ class Segmenter:
         return run_batch(self, cases, self.output, settings, workers, progress, "Segmenting")
 
     def __call__(self, case: Case) -> Result:
+        if self.priors and case.export.shares_folder:
+            raise InputError("it shares its folder, so --priors may be another scan's")
         model, ct = worker_model(self.model, self.device), case.read_ct()
         suffix = self.suffix or ("dcm" if ct.series else "nii.gz")
         if suffix.endswith("dcm") and not ct.series:

@@ -16,10 +16,8 @@ def save_picture(figure: Figure, path: Path) -> None:
         figure.savefig(draft, dpi=_DPI)
 
 
-def embedded(picture: Figure | bytes) -> str:
-    """A figure, or a PNG file's bytes, as the `src` of an image."""
-    if isinstance(picture, Figure):
-        png = BytesIO()
-        picture.savefig(png, format="png", dpi=_DPI, bbox_inches="tight", pad_inches=0.05)
-        picture = png.getvalue()
-    return "data:image/png;base64," + b64encode(picture).decode("ascii")
+def embedded(figure: Figure) -> str:
+    """A figure as the `src` of an image."""
+    png = BytesIO()
+    figure.savefig(png, format="png", dpi=_DPI, bbox_inches="tight", pad_inches=0.05)
+    return "data:image/png;base64," + b64encode(png.getvalue()).decode("ascii")

@@ -3,10 +3,8 @@
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
-from numbers import Real
 from pathlib import Path
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from esophagus_suite import PRODUCT, __version__
@@ -16,7 +14,7 @@ from esophagus_suite.reports.summaries import DISCLAIMER
 
 
 def write_page(template: str, path: Path, **content: object) -> None:
-    """Render a template of this folder, which extends `cohort_page.html`."""
+    """Render a template of this folder, which extends `page.html`."""
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -24,7 +22,7 @@ def write_page(template: str, path: Path, **content: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(embedded=embedded, shown=shown, p_value=p_value)
+    templates.filters.update(embedded=embedded, shown=shown)
     script = files(__package__).joinpath("sorting.js").read_text("utf-8")
     page = templates.get_template(template).render(
         product=f"{PRODUCT} {__version__}",
@@ -41,14 +39,12 @@ def shown(value: object, style: str = ".3f") -> str:
     """A cell's text: `style` formats a number or both ends of an interval."""
     if isinstance(value, tuple):
         return " to ".join(shown(end, style) for end in value)
-    if value is None or value is pd.NA or value != value:
+    if value is None or value != value:
         return "\N{EN DASH}"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if style == "p" and isinstance(value, Real):
-        return p_value(float(value))
-    return format(value, style) if isinstance(value, float) else str(value)
-
-
-def p_value(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+    if not isinstance(value, float):
+        return str(value)
+    if style == "p":
+        return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return format(value, style)

@@ -1,6 +1,5 @@
 """Training a study's models at equal budgets, and scoring each on patients it never saw."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -61,8 +60,8 @@ def run_study(
     notes: Sequence[str] = (),
 ) -> Study:
     """Call it again to resume: finished models and scores are kept in the scorer's folder."""
-    if max(Counter(case.folder for case in scorer.cases).values()) > 1:
-        raise InputError("a study needs each case in a folder of its own")
+    if len({case.folder for case in scorer.cases if _is_its_folder(case)}) < len(scorer.cases):
+        raise InputError("a study needs each case, with its CT, in a folder of its own")
     cases, candidates = _survey(scorer, training, set(reserved), needed_priors)
     design = designer(candidates)
     rows: list[Row] = []
@@ -82,6 +81,13 @@ def run_study(
                 )
     table = pd.DataFrame(cases.values()).astype({"tested_in_fold": "Int64"})
     return Study(design, scorer.evaluation(rows, notes), pd.DataFrame(models), table)
+
+
+def _is_its_folder(case: Case) -> bool:
+    """Training is given folders: it would miss a CT outside one, and learn another case inside."""
+    series = case.export.series
+    has_own_ct = series is None or series.folder.is_relative_to(case.folder)
+    return has_own_ct and not case.export.shares_folder
 
 
 def _survey(
