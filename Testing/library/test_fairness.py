@@ -141,3 +141,9 @@ def test_the_report_never_replaces_a_table(fairness, tmp_path):
     (other := tmp_path / "cases.csv").write_text("case")
     assert "must end in .html" in fairness(TABLE, "--report", other).err
     assert other.read_text() == "case"
+
+
+def test_the_column_asked_for_is_taken_and_a_record_number_tells_the_patient(fairness):
+    table = TABLE.assign(gender=["F"] * 6 + ["M"] * 7, mrn=[0, *range(12)])
+    (row,) = fairness(table, "--by", "gender").json["groups"]
+    assert (row["first"]["cases"], row["second"]["cases"], row["lower"]) == (7, 5, "male")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from esophagus_suite.errors import InputError
+from esophagus_suite.files.case_table import PATIENT_COLUMNS, SEX_COLUMNS
 from esophagus_suite.files.tables import column_key, is_given, numbers, read_table
 
 SEX, SEXES = "sex", ("male", "female")
@@ -35,7 +36,7 @@ class Scores:
 def read_scores(path: Path, by: str = SEX) -> Scores:
     """Columns case, dice and `by`; optional are model, region, hd95_mm, patient and trained_on."""
     by = column_key(by)
-    grouping = (SEX, "gender") if by in {SEX, "gender"} else (by,)
+    grouping = tuple(dict.fromkeys([by, *SEX_COLUMNS])) if by in SEX_COLUMNS else (by,)
     cells = read_table(path, _CASE, grouping, _DICE)
     notes = []
 
@@ -59,7 +60,7 @@ def read_scores(path: Path, by: str = SEX) -> Scores:
     if cells.empty:
         raise InputError(" ".join([f"{path} has no row to compare.", *notes]))
 
-    case, patient = column(*_CASE), column("patient", "patient_id")
+    case, patient = column(*_CASE), column(*PATIENT_COLUMNS)
     table = pd.DataFrame(
         {
             "case": case,
