@@ -6,6 +6,9 @@ CASE ?= ../shared/data/dicom/lctsc-s1-101
 SLICER_PYTHON ?= PYENV_VERSION=3.12 python3.12
 SLICER_PACKAGES = 'slicer-core==5.12.*' PySide6-Essentials \
 	numpy==2.4.6 scipy==1.17.1 pydicom==3.0.2 SimpleITK==2.5.5
+# The modules, and what leans on Slicer's SimpleITK, scipy and numpy. Testing/library has the rest.
+SLICER_TESTS ?= Testing/slicer_layer $(patsubst %,Testing/library/test_%.py,dicom_segmentations \
+	dose exports metrics priors reading_contours reading_ct regions segmenting writing_structure_sets)
 
 .PHONY: demo test test-slicer test-wheel bench lint dev
 
@@ -17,7 +20,7 @@ test: .venv/installed-test
 
 # Slicer's Python, libraries and MRML, without torch.
 test-slicer: .venv-slicer/installed
-	.venv-slicer/bin/pytest --ignore Testing/training $(TESTS)
+	.venv-slicer/bin/pytest $(SLICER_TESTS) $(TESTS)
 
 test-wheel: .venv/pyvenv.cfg
 	rm -rf dist
