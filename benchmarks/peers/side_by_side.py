@@ -2,17 +2,15 @@
 
     make bench [BENCH='--only compare --size small']
 
-A ratio is the peer's time over ours. Needs a system with `wait4`, and plastimatch on the path.
+A ratio is the peer's time over ours. Needs Linux, with plastimatch on the path.
 """
 
 import argparse
-import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +25,7 @@ from esophagus_suite.files.scans import Scan
 from esophagus_suite.geometry.grid import Grid, mask_on, resample
 from esophagus_suite.models.backends import choose_device
 
-JOBS = Path(__file__).with_name("jobs.py")
+JOBS, MEASURE = (Path(__file__).with_name(name) for name in ("jobs.py", "measure.py"))
 
 
 @dataclass(frozen=True)
@@ -39,16 +37,10 @@ class Cost:
 type Row = tuple[str, Cost, dict[str, Cost]]
 
 
-def _run(command: list[object]) -> tuple[Cost, bytes]:
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdout=output)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - started, status
-        if status:
-            raise SystemExit(f"failed: {command}")
-        output.seek(0)
-        return Cost(seconds, usage.ru_maxrss / 1024), output.read()
+def _run(command: list[object]) -> tuple[Cost, list[bytes]]:
+    output = subprocess.check_output([sys.executable, MEASURE, *map(str, command)])
+    *printed, seconds, megabytes = output.split()
+    return Cost(float(seconds), float(megabytes)), printed
 
 
 def process(*command: object, repeats: int = 3) -> Cost:
@@ -66,7 +58,7 @@ def script(job: str, folder: Path) -> Cost:
 
 def in_process(job: str, folder: Path, repeats: int = 3) -> Cost:
     cost, printed = _run([sys.executable, JOBS, job, folder, repeats])
-    return Cost(float(printed.split()[-1]), cost.megabytes)
+    return Cost(float(printed[-1]), cost.megabytes)
 
 
 def segmenting(folder: Path) -> Iterator[Row]:

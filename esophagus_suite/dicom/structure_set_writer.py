@@ -3,6 +3,8 @@
 from copy import deepcopy
 
 import numpy as np
+from numpy.typing import NDArray
+from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset
 from pydicom.uid import RTStructureSetStorage
 
@@ -163,14 +165,19 @@ def _contour_items(contour: Contour, series: Series) -> list[Dataset]:
     for each, height in zip(series.slices, series.places[:, 2].tolist(), strict=True):
         for polygon in outlines(planes[round(height)]) if round(height) in planes else []:
             points = part.to_points(np.insert(polygon, 2, height - start[2], axis=1))
-            items.append(
-                item(
-                    ContourImageSequence=[_slice_reference(series, each)],
-                    ContourGeometricType="CLOSED_PLANAR",
-                    NumberOfContourPoints=len(points),
-                    ContourData=decimal_strings(points.ravel().tolist(), 4),
-                )
-            )
+            items.append(_contour_item(points, _slice_reference(series, each)))
     if not items:
         raise InputError(f"the contour {contour.name!r} lies wholly between the CT's slices")
     return items
+
+
+def _contour_item(points: NDArray[np.float64], image: Dataset) -> Dataset:
+    contour = item(
+        ContourImageSequence=[image],
+        ContourGeometricType="CLOSED_PLANAR",
+        NumberOfContourPoints=len(points),
+    )
+    # As one text, since pydicom would make and check an object for each number.
+    text = "\\".join(decimal_strings(points.ravel().tolist(), 4))
+    contour.add(DataElement("ContourData", "DS", text, already_converted=True))
+    return contour

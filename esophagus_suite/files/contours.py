@@ -131,6 +131,8 @@ def from_structure_set(
 
 def on_grid(contour: Contour, grid: Grid) -> Contour:
     """The contour on a CT's grid, with a note of anything that this changed."""
+    if Grid.of(contour.mask) == grid:
+        return contour
     if Grid.of(contour.mask).matches(grid):
         return replace(contour, mask=grid.image(sitk.GetArrayViewFromImage(contour.mask)))
     voxels, notes = mask_on(contour.mask, grid), []

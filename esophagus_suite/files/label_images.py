@@ -117,7 +117,7 @@ def _segments(header: dict[str, str], layers: int, path: Path) -> list[_Label]:
 
 def _plain_labels(image: sitk.Image, path: Path, notes: str) -> list[_Label]:
     voxels = sitk.GetArrayViewFromImage(image)
-    values = np.unique(voxels[voxels != 0])
+    values = np.unique(np.concatenate([plane[plane != 0] for plane in voxels]))
     whole = np.isfinite(values).all() and (values > 0).all() and (values % 1 == 0).all()
     if voxels.ndim != 3 or len(values) > _MOST_LABELS or not whole:
         raise InputError(f"{path} is not a label image: labels are a few positive whole numbers")

@@ -8,7 +8,6 @@ replaces them still passes theirs.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 from skimage.measure import find_contours
 
 from esophagus_suite.geometry.rasterise import Polygon
@@ -18,21 +17,33 @@ _CLEARANCE = 0.44  # for chords; what remains absorbs rounding in other programs
 _CHORD_ERROR = 0.07  # pixels
 _LONGEST_CHORD = 24  # gates
 _SMOOTHING_GATES = 1.6
+_NEIGHBOURS = np.arange(-6, 7)
+_BELL = np.exp(-0.5 * (_NEIGHBOURS / _SMOOTHING_GATES) ** 2)
+_BELL /= _BELL.sum()
 
 
 def outlines(pixels: NDArray[np.bool_]) -> list[Polygon]:
     """One polygon for each island. Holes are cut in as keyholes, which every reader understands."""
+    if len(rings := _rings(pixels)) <= 1:
+        return list(map(_trace, rings))
+    from scipy import ndimage  # importing it takes longer than writing most structure sets
+
     islands, _ = ndimage.label(pixels)
     polygons = []
     for number, (rows, columns) in enumerate(ndimage.find_objects(islands), start=1):
-        island = np.pad(islands[rows, columns] == number, 1)
-        rings = [ring[:-1, ::-1] for ring in find_contours(island, 0.5, fully_connected="low")]
+        rings = _rings(islands[rows, columns] == number)
         rings.sort(key=lambda gates: gates[:, 0].min())  # the outer boundary reaches furthest
         polygon, *holes = map(_trace, rings)
         for hole in holes:
             polygon = _with_keyhole(polygon, hole)
-        polygons.append(polygon + np.array([columns.start - 1, rows.start - 1]))
+        polygons.append(polygon + np.array([columns.start, rows.start]))
     return polygons
+
+
+def _rings(pixels: NDArray[np.bool_]) -> list[Polygon]:
+    """The middles of the gates along each boundary."""
+    found = find_contours(np.pad(pixels, 1), 0.5, fully_connected="low")
+    return [ring[:-1, ::-1] - 1 for ring in found]
 
 
 def _trace(gates: Polygon) -> Polygon:
@@ -44,7 +55,7 @@ def _trace(gates: Polygon) -> Polygon:
 
 def _smooth(gates: Polygon, along: Polygon) -> NDArray[np.float64]:
     def blur(points: Polygon) -> Polygon:
-        return np.asarray(ndimage.gaussian_filter1d(points, _SMOOTHING_GATES, axis=0, mode="wrap"))
+        return _BELL @ points[(np.arange(len(points))[:, None] + _NEIGHBOURS) % len(points)]
 
     if len(gates) <= 8:  # a speck has no staircase; a diamond this wide has about its area
         outward = np.sign(((gates - gates.mean(axis=0)) * along).sum(axis=1))
