@@ -19,14 +19,14 @@ def run(options: Namespace) -> int:
                 raise InputError(f"{path} must end in {suffix}")
     ct = optional_ct(options)
     contour = read_contour(options.contour, ct, options.structure)
-    model = options.model if ct and contour.is_esophagus else None
-    if ct and model:
+    if ct and contour.is_esophagus:
         from esophagus_suite.models.model import load_model
         from esophagus_suite.models.second_opinion import assess_against
 
-        assessment = assess_against(load_model(model, "cpu"), contour, ct.image)
+        assessment = assess_against(load_model(options.model, "cpu"), contour, ct.image)
     else:
         assessment = assess(contour)
+    model = options.model if assessment.held_against_a_model else None
 
     if options.picture:
         from esophagus_suite.pictures.contours import roughness_figure

@@ -22,7 +22,10 @@ def atomically(path: Path) -> Iterator[Path]:
         yield draft
         if draft.is_dir() and path.is_dir():
             path.rmdir()  # fails unless it is empty; Windows cannot rename over a folder
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except PermissionError as error:  # as on Windows, while a spreadsheet has it open
+            raise PermissionError(f"cannot replace {path}; is it open in a program?") from error
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EFBIG):
             raise

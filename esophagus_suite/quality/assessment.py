@@ -37,6 +37,7 @@ class Assessment:
     volume_cc: float
     full_length: bool | None = None
     findings: tuple[Finding, ...] = ()
+    held_against_a_model: bool = False
 
     @property
     def edge_roughness(self) -> float:
@@ -94,7 +95,13 @@ def assess(
     findings += [Finding(flag, slices=range(0)) for flag in doubts]
     findings.sort(key=lambda each: (each.flag.level != Level.FAULT, -each.flag.z_mm))
     deviation = outline_deviation_mm(stack.organ, stack.pixel_mm)
-    full_length = is_full_length(stack.length_mm)
     return Assessment(
-        contour, maps, deviation, round(stack.length_mm, 2), volume_cc, full_length, tuple(findings)
+        contour,
+        maps,
+        deviation,
+        round(stack.length_mm, 2),
+        volume_cc,
+        is_full_length(stack.length_mm),
+        tuple(findings),
+        held_against_a_model=model_mask is not None,
     )
