@@ -11,7 +11,11 @@ from generated import TALL, box, contour, noise_ct, voxels_of, write_dicom_ct, w
 from PySide6 import QtCore
 from test_panels import apply, screenshot, segmentations, show
 
+from esophagus_suite.files.scans import read_ct
 from esophagus_suite.models.card import model_folder
+from esophagus_suite.models.model import load_model
+from esophagus_suite.models.pipeline import segment
+from esophagus_suite.priors.reading import read_priors
 from esophagus_suite.slicer_bridge import dicom_volumes, installer, nodes, process
 
 V1_IDS = {"liver": 5, "kidney_left": 3, "stomach": 6, "vertebrae_T1": 34, "vertebrae_L4": 19}
@@ -211,6 +215,24 @@ def test_a_ctv_needs_the_clinics_margin_and_keeps_its_name(chest, tmp_path, wait
     assert (ctv.name, ctv.roi_type) == ("CTV^AI", "CTV")
     assert 0 < voxels_of(ctv).sum() < 0.7 * voxels_of(learnt).sum()
     assert "An average volume." in auto.notesLabel.text
+
+
+def test_the_neck_model_drafts_a_ctv_with_the_attached_priors(data, wait):
+    case = data / "neck/validation/kbp-201"
+    scan, model = read_ct(case / "ct.nii.gz"), load_model("neck-target", "cpu")
+    volume = nodes.add_ct(scan.image, "CT")
+    panel = show("AnatomicalPriors")
+    panel.choose(volume, "neck-target")
+    panel.onLoad(str(case))
+    panel.segmentButton.click()
+    auto = slicer.util.getModuleWidget("EsophagusAutoSeg")
+    auto.modelOptions.ctvBox.checked, auto.modelOptions.marginBox.value = True, 3
+    apply(auto, wait)
+    ctv = nodes.contour_of(auto.logic.result, volume)
+    assert (ctv.name, ctv.roi_type, ctv.automatic) == ("CTV^AI", "CTV", True)
+    priors = read_priors(case, scan, model.card.prior_encoding.values)
+    expected = segment(scan.image, model, priors=priors, margin_mm=3).contour
+    assert np.array_equal(voxels_of(ctv), voxels_of(expected))
 
 
 def test_fairness_shows_the_verdict_the_table_and_the_plot(panel, tmp_path, wait):
