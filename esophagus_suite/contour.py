@@ -34,4 +34,11 @@ class Contour:
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def renamed(self, name: str) -> "Contour":
-        return replace(self, name=name.strip(), coded_as_esophagus=self.is_esophagus)
+        # A PTV that was grown from a copy of a CTV still has the CTV's type.
+        both_targets = {self.roi_type, named := anatomy.roi_type(name)} <= {"GTV", "CTV", "PTV"}
+        return replace(
+            self,
+            name=name.strip(),
+            coded_as_esophagus=self.is_esophagus,
+            roi_type=named if both_targets else self.roi_type,
+        )

@@ -34,6 +34,7 @@ def check_output(options: Namespace) -> None:
 
 def write_output(contour: Contour, ct: Scan | Series | None, options: Namespace) -> Contour:
     """Write the contour under the user's name for it, and return it so named."""
-    contour = contour.renamed(options.name or contour.name).noting(*(ct.notes if ct else ()))
+    contour = contour.renamed(options.name) if options.name else contour
+    contour = contour.noting(*(ct.notes if ct else ()))
     write_contour(contour, options.output, ct, add_to=options.add_to, write_ct=options.write_ct)
     return contour

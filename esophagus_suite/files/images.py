@@ -12,17 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import NDArray
 
 from esophagus_suite import itk_messages
 from esophagus_suite.errors import InputError
 from esophagus_suite.files.output import atomically
+from esophagus_suite.geometry.grid import check_square
 from esophagus_suite.limits import FURTHEST_MM, check_voxels
 
 _SUFFIX = re.compile(r"(\.seg)?\.(nii(\.gz)?|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
 _NIFTI_HEADER_BYTES = 348
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
-_MOST_SHEAR = 0.002
 _FINEST_MM = 0.01
 _RAS_TO_LPS = np.diag([-1, -1, 1])
 
@@ -69,14 +68,14 @@ def header_fields(path: Path, *keys: str) -> dict[str, str]:
 @contextmanager
 def _accepting_rounded_axes() -> Iterator[None]:
     """ITK refuses NIfTI axes that rounding left slightly askew, unless its environment says so."""
-    was_set = _PERMISSIVE in os.environ
-    os.environ.setdefault(_PERMISSIVE, "1")
-    try:
-        with itk_messages.silenced():
+    with itk_messages.silenced():
+        was_set = _PERMISSIVE in os.environ
+        os.environ.setdefault(_PERMISSIVE, "1")
+        try:
             yield
-    finally:
-        if not was_set:
-            del os.environ[_PERMISSIVE]
+        finally:
+            if not was_set:
+                del os.environ[_PERMISSIVE]
 
 
 def metadata(image: sitk.Image) -> dict[str, str]:
@@ -93,12 +92,7 @@ def _check_geometry(reader: sitk.ImageFileReader, path: Path) -> None:
     lengths = np.array([*spacing * reader.GetSize(), *reader.GetOrigin()])
     if not ((spacing >= _FINEST_MM).all() and (np.abs(lengths) < FURTHEST_MM).all()):
         raise InputError(f"{path} has a voxel size or a position that fits no patient")
-    _check_square(axes, path)
-
-
-def _check_square(axes: NDArray[np.float64], path: Path) -> None:
-    if not (np.abs(axes.T @ axes - np.eye(3)) <= _MOST_SHEAR).all():
-        raise InputError(f"{path} is sheared, as by a gantry tilt; resample it upright")
+    check_square(axes, path)
 
 
 def _read_nifti(reader: sitk.ImageFileReader, path: Path) -> sitk.Image:
@@ -118,7 +112,7 @@ def _read_nifti(reader: sitk.ImageFileReader, path: Path) -> sitk.Image:
     if not (np.isfinite(spacing).all() and spacing.all()):
         raise InputError(f"{path} has a damaged header")
     axes = _RAS_TO_LPS @ steps / spacing
-    _check_square(axes, path)
+    check_square(axes, path)
     stated = [abs(float(reader.GetMetaData(f"pixdim[{axis}]"))) for axis in (1, 2, 3)]
     if not np.allclose(spacing, stated, rtol=1e-3):  # ITK takes these, and nibabel the others
         raise InputError(f"{path} states two voxel sizes")

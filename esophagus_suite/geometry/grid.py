@@ -8,7 +8,10 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
+from esophagus_suite.errors import InputError
+
 AIR_HU = -1000
+_MOST_SHEAR = 0.002
 PATIENT_AXES = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -84,6 +87,13 @@ class Grid:
         image.SetOrigin(self.origin)
         image.SetDirection(self.direction)
         return image
+
+
+def check_square(direction: ArrayLike, name: object) -> None:
+    """Refuse axes that are askew, on which every length and volume would be wrong."""
+    axes = np.reshape(direction, (3, 3))
+    if not (np.abs(axes.T @ axes - np.eye(3)) <= _MOST_SHEAR).all():
+        raise InputError(f"{name} is sheared, as by a gantry tilt; resample it upright")
 
 
 def along_patient_axes(image: sitk.Image) -> sitk.Image:

@@ -1,16 +1,12 @@
 """Writing a segment, with the user's edits, to a file."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import slicer
 
-from esophagus_suite import anatomy
 from esophagus_suite.errors import InputError
 from esophagus_suite.slicer_bridge import nodes
 from esophagus_suite.slicer_bridge.dicom_volumes import STRUCTURE_SET, describe_header, scan_of
-
-_TARGETS = {"GTV", "CTV", "PTV"}
 
 
 class Export:
@@ -44,8 +40,5 @@ class Export:
         if path.suffix.lower() == ".dcm" and not (self.scan.series or with_new_ct):
             raise InputError(f"{self.identity} A DICOM contour needs a new CT series with it.")
         contour = self.contour.renamed(self.contour.name if name is None else name)
-        # A PTV grown from a copy of a CTV still has the CTV's tags.
-        if {contour.roi_type, named := anatomy.roi_type(contour.name)} <= _TARGETS:
-            contour = replace(contour, roi_type=named)
         new_ct = path.with_name(f"{path.stem}_CT") if with_new_ct else None
         write_contour(contour, path, self.scan, add_to=add_to, write_ct=new_ct)

@@ -18,7 +18,7 @@ from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError, UnknownStructureError
 from esophagus_suite.files.contours import on_grid
 from esophagus_suite.files.label_images import AUTOMATIC_TAG
-from esophagus_suite.geometry.grid import Grid, box_slices, is_empty, occupied_box
+from esophagus_suite.geometry.grid import Grid, box_slices, check_square, is_empty, occupied_box
 
 RAS_FLIP = np.array([-1.0, -1.0, 1.0])  # between LPS and Slicer's RAS
 # Attributes that saved scenes hold. The frame is that of a contour that came without its CT.
@@ -26,7 +26,6 @@ SERIES, FRAME_OF_REFERENCE = "EsophagusSuite.Series", "EsophagusSuite.FrameOfRef
 _TERMINOLOGY_TAG = "TerminologyEntry"
 _ROI_TYPE_TAG = "EsophagusSuite.RoiType"
 _ROOM = 16  # voxels around a segment without a CT, for repairs
-_MOST_SHEAR = 0.002
 
 
 @dataclass(frozen=True)
@@ -93,14 +92,8 @@ def grid_of(volume: slicer.vtkMRMLScalarVolumeNode) -> Grid:
         raise InputError(f"the volume {volume.GetName()!r} is empty")
     to_ras = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(to_ras)
-    return _square(_grid(to_ras, volume.GetImageData().GetExtent()), volume.GetName())
-
-
-def _square(grid: Grid, name: str) -> Grid:
-    """Slicer allows axes that are askew, on which every length and volume would be wrong."""
-    axes = np.reshape(grid.direction, (3, 3))
-    if np.abs(axes.T @ axes - np.eye(3)).max() > _MOST_SHEAR:
-        raise InputError(f"{name!r} is sheared, as by a gantry tilt; resample it upright")
+    grid = _grid(to_ras, volume.GetImageData().GetExtent())
+    check_square(grid.direction, repr(volume.GetName()))
     return grid
 
 
@@ -220,7 +213,8 @@ def contour_of(segment: Segment, volume: slicer.vtkMRMLScalarVolumeNode | None) 
     )
     if volume is not None:
         return on_grid(contour, grid_of(volume))
-    own = _square(Grid.of(contour.mask), name)
+    own = Grid.of(contour.mask)
+    check_square(own.direction, repr(name))
     return on_grid(contour, own.part([-_ROOM] * 3, np.add(own.size, _ROOM)))
 
 
