@@ -24,6 +24,7 @@ from esophagus_suite.geometry.grid import (
     upright,
 )
 from esophagus_suite.geometry.planes import runs
+from esophagus_suite.metrics.overlap import dice
 from esophagus_suite.models.card import Card, is_target
 from esophagus_suite.models.margins import check_margin, contracted
 from esophagus_suite.models.model import Model
@@ -38,6 +39,8 @@ _MARGIN_MM = (32.0, 32.0, 36.0)
 _COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of height
 _WORTH_A_LOOK = 0.15
 _FRAGMENT_SHARE = 0.05  # of the largest piece
+# Dice of the two networks. Shown the wrong part of the body, the segmenter still draws something.
+_LEAST_AGREEMENT = 0.4
 _SURE, _LEAST_SURE_MM = 0.8, 12.0  # a scan without the organ still yields a few faint slices
 
 
@@ -148,6 +151,9 @@ def _segment(
             name = anatomy.as_partial(name)
     else:
         membership = _without_fragments(probabilities)
+        drawn, foreseen = membership > 0.5, average_onto(guide, grid) > 0.5
+        if model.card.is_target and drawn.any() and dice(drawn, foreseen) < _LEAST_AGREEMENT:
+            raise _not_found(model)
     mask = _onto_ct(grid.image(membership), stored, tubular=model.card.tubular)
     if is_empty(mask):
         raise _not_found(model)
