@@ -1,13 +1,12 @@
 """A cohort for `study --by roughness`: real chests, each contoured by four simulated observers.
 
-Usage: python benchmarks/roughened_cohort.py DATA COHORT
+Usage: python benchmarks/roughened_cohort.py DATA WORK
 
-The observers differ only in how much their hand shakes. They start from LCTSC's experts' contour,
-or on an unlabelled chest from the bundled model's, which the table calls model-labelled.
+The observers of WORK/train differ only in how much their hand shakes. They start from the bundled
+model's contour of each unlabelled chest. WORK/test holds LCTSC's experts' contours, unchanged.
 """
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -44,30 +43,28 @@ def roughened(mask: sitk.Image, shake_mm: float, rng: np.random.Generator) -> si
     return Grid.of(mask).image(mask_on(grid.image(voxels), Grid.of(mask)))
 
 
-def chests(data: Path) -> Iterator[tuple[str, sitk.Image, Contour, str]]:
-    for case in (*find_cases(data / "dicom"), *find_cases(data / "chest")):
-        ct = case.read_ct()
-        yield case.name, ct.image, case.read_contour(ct), "LCTSC's experts"
-    model = load_model()
-    for case in find_cases(data / "chest-unlabelled"):
-        image = case.read_ct().image
-        yield case.name, image, segment(image, model).contour, "model-labelled"
+def write_case(ct: sitk.Image, mask: sitk.Image, folder: Path) -> None:
+    """Without a model's mark, which would keep the contour out of the study."""
+    write_contour(Contour(mask), folder / "structures/Esophagus.nii.gz")
+    sitk.WriteImage(ct, folder / "ct.nii.gz")
 
 
-def main(data: Path, cohort: Path) -> None:
-    check_new_folder(cohort)
-    rng, rows = np.random.default_rng(0), []
-    with atomically(cohort) as draft:
-        for patient, ct, contour, labels in chests(data):
+def main(data: Path, work: Path) -> None:
+    check_new_folder(work)
+    rng, model, rows = np.random.default_rng(0), load_model(), []
+    with atomically(work) as draft:
+        for case in find_cases(data / "chest-unlabelled"):
+            image = case.read_ct().image
+            mask = segment(image, model).contour.mask
             for shake_mm in SHAKES_MM:
-                folder = draft / f"{patient}-{shake_mm}mm"
-                # Without a model's mark, which would keep it out of the study.
-                drawn = Contour(roughened(contour.mask, shake_mm, rng), contour.name)
-                write_contour(drawn, folder / f"structures/{drawn.name}.nii.gz")
-                sitk.WriteImage(ct, folder / "ct.nii.gz")
-                rows.append((folder.name, patient, f"simulated {shake_mm} mm", labels))
+                folder = draft / "train" / f"{case.name}-{shake_mm}mm"
+                write_case(image, roughened(mask, shake_mm, rng), folder)
+                rows.append((folder.name, case.name, f"simulated {shake_mm} mm", "model-labelled"))
         table = pd.DataFrame(rows, columns=["case", "patient", "observer", "labels"])
-        write_table(table, draft / "cases.csv")
+        write_table(table, draft / "train/cases.csv")
+        for case in (*find_cases(data / "dicom"), *find_cases(data / "chest")):
+            ct = case.read_ct()
+            write_case(ct.image, case.read_contour(ct).mask, draft / "test" / case.name)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
 """Esophagus auto-segmentation and contour checks for radiotherapy. Research software."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 PRODUCT = "EsophagusSuite"

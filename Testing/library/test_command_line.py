@@ -82,6 +82,24 @@ def test_a_scan_without_the_organ_is_status_1(files, cli):
     assert not Path("out.dcm").exists()
 
 
+def test_qc_claims_no_check_against_a_model_that_found_nothing(files, cli):
+    sitk.WriteImage(sitk.ReadImage("ct.nii.gz") > -2000, "everything.nrrd")
+    check = cli("qc", "everything.nrrd", "--ct", "ct.nii.gz", "--json").json
+    assert check["checked_against_model"] is None
+    assert "The model finds no esophagus" in check["notes"][-1]
+
+
+def test_an_output_that_another_program_holds_is_named_and_kept(files, cli, monkeypatch):
+    def refuse(draft, _):
+        raise PermissionError(13, "Access is denied", str(draft))
+
+    Path("maps.png").write_text("earlier")
+    monkeypatch.setattr(Path, "replace", refuse)
+    run = cli("qc", "broken.nrrd", "--picture", "maps.png")
+    assert run.err == "esophagus-suite: cannot replace maps.png; is it open in a program?\n"
+    assert Path("maps.png").read_text() == "earlier"
+
+
 def test_qc_repair_and_compare(files, cli):
     check = cli("qc", "broken.nrrd", "--json", "--picture", "maps.png").json
     assert (check["length_mm"], check["full_length"], check["spacing_mm"]) == (210, True, [1, 1, 3])
@@ -137,9 +155,9 @@ def test_the_demo_runs_without_torch_and_its_files_agree(tmp_path):
     assert np.array_equal(voxels_of(traced), voxels_of(read_contour(folder / "Esophagus.nii.gz")))
 
 
-def test_the_library_example_in_the_docs_runs(tmp_path):
-    (example,) = re.findall(
+def test_the_library_examples_in_the_docs_run(tmp_path):
+    examples = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(encoding="utf-8"), re.DOTALL
     )
-    subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-c", "".join(examples)], cwd=tmp_path, check=True)
     assert read_contour(tmp_path / "esophagus.seg.nrrd").automatic

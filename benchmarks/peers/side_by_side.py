@@ -104,16 +104,19 @@ def converting(folder: Path) -> Iterator[Row]:
 
 
 def comparing(folder: Path) -> Iterator[Row]:
-    jobs = {"surface-distance": "surface_distance_compare", "MONAI": "monai_compare"}
+    slow, printed = _run([sys.executable, JOBS, "monai_compare", folder, 1])  # once is enough
     yield (
         "compare, in-process",
         in_process("our_compare", folder),
-        {name: in_process(job, folder) for name, job in jobs.items()},
+        {
+            "surface-distance": in_process("surface_distance_compare", folder),
+            "MONAI": Cost(float(printed[-1]), slow.megabytes),
+        },
     )
     yield (
         "compare, process",
         ours("compare", folder / "other.nrrd", folder / "mask.nrrd"),
-        {name: script(job, folder) for name, job in jobs.items()},
+        {"surface-distance": script("surface_distance_compare", folder), "MONAI": slow},
     )
 
 

@@ -39,8 +39,8 @@ _MARGIN_MM = (32.0, 32.0, 36.0)
 _COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of height
 _WORTH_A_LOOK = 0.15
 _FRAGMENT_SHARE = 0.05  # of the largest piece
-# Dice of the two networks. Shown the wrong part of the body, the segmenter still draws something.
-_LEAST_AGREEMENT = 0.4
+# Dice of the two networks, which part ways on what neither has learnt, such as raised arms.
+_LEAST_AGREEMENT = 0.7
 _SURE, _LEAST_SURE_MM = 0.8, 12.0  # a scan without the organ still yields a few faint slices
 
 
@@ -153,7 +153,7 @@ def _segment(
         membership = _without_fragments(probabilities)
         drawn, foreseen = membership > 0.5, average_onto(guide, grid) > 0.5
         if model.card.is_target and drawn.any() and dice(drawn, foreseen) < _LEAST_AGREEMENT:
-            raise _not_found(model)
+            raise OrganNotFoundError(f"the model is too unsure of {name} in this scan to draw it")
     mask = _onto_ct(grid.image(membership), stored, tubular=model.card.tubular)
     if is_empty(mask):
         raise _not_found(model)
