@@ -103,3 +103,12 @@ def test_the_neck_target_is_a_ctv_only_with_a_margin(data, neck_model):
 def test_the_neck_model_declines_an_abdomen_and_raised_arms(data, neck_model, scan):
     with pytest.raises(OrganNotFoundError):
         segment(read_ct(data / scan).image, neck_model)
+
+
+def test_a_model_draws_nothing_below_its_least_agreement(data, neck_model):
+    ct = read_ct(data / "totalsegmentator/s0003/ct.nii.gz").image
+    agreement = segment(ct, neck_model).agreement
+    assert 0.5 < neck_model.card.least_agreement < agreement < 1
+    stricter = replace(neck_model.card, least_agreement=agreement + 0.001)
+    with pytest.raises(OrganNotFoundError, match="too unsure"):
+        segment(ct, replace(neck_model, card=stricter))

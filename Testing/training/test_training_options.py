@@ -15,6 +15,7 @@ from esophagus_suite.cli.train import verdict
 from esophagus_suite.files.export import write_contour
 from esophagus_suite.geometry.grid import Grid
 from esophagus_suite.models.card import read_card
+from esophagus_suite.models.network import ResidualUNet
 from esophagus_suite.models.stage import SEGMENTER
 from esophagus_suite.priors.encoding import ENCODINGS, Encoding
 from esophagus_suite.priors.structures import TOTALSEGMENTATOR_SET
@@ -149,3 +150,14 @@ def test_two_torchrun_processes_learn_one_model_from_their_own_patches(tmp_path,
     assert not torch.equal(first[0], second[0])
     torch.testing.assert_close(first[1], second[1], rtol=0, atol=0)
     assert read_card(tmp_path / "model").training["rounds"][0]["steps"][SEGMENTER] == 5
+
+
+def test_a_network_takes_raw_priors_at_the_size_of_normalised_ones():
+    stage, values = TARGET.stages["localiser"], {"Liver": 255}
+    raw, normalised = (
+        ResidualUNet(stage, Encoding(name, values)).eval() for name in ("mi", "mi-z")
+    )
+    raw.load_state_dict(normalised.state_dict())
+    channels = torch.rand(1, 3, 8, 16, 16)
+    brighter = channels * torch.tensor([1, 1, 255]).view(-1, 1, 1, 1)
+    torch.testing.assert_close(raw(brighter), normalised(channels))

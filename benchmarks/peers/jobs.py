@@ -161,7 +161,7 @@ def _training(folder: Path) -> tuple[Any, Any, Any, Any]:
     fitting, ct = DEFAULT.fittings["segmenter"], read_ct(folder / "CT")
     labels = from_contour(read_contour(folder / "mask.nrrd", ct))
     example = make_example(ct.image, labels, "segmenter", fitting, Priors())
-    network = ResidualUNet(fitting.stage)
+    network = ResidualUNet(fitting.stage, fitting.encoding)
     return fitting, example, network, torch.optim.AdamW(network.parameters(), fused=True)
 
 

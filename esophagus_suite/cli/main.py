@@ -1,9 +1,11 @@
 """The entry point: run one command and turn its failures into a line and an exit status."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
+from types import ModuleType
 
 from esophagus_suite.cli.parser import PROGRAM, build_parser
 from esophagus_suite.errors import InputError, OrganNotFoundError
@@ -14,8 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # a console may lack a name's letters
     try:
         options = build_parser().parse_args(arguments)
-        # Each command imports its own libraries, so none pays for another's.
-        return int(import_module(f"esophagus_suite.cli.{options.command}").run(options))
+        return int(_imported(options.command).run(options))
     except OrganNotFoundError as error:
         return _fail(error, 1)
     except (InputError, OSError) as error:
@@ -24,6 +25,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("this input needs more memory than the computer has free", 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
+
+
+def _imported(command: str) -> ModuleType:
+    """Each command imports its own libraries, so none pays for another's."""
+    gc.disable()  # modules leave no garbage, and searching them for it is slow, at exit too
+    try:
+        return import_module(f"esophagus_suite.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(cause: object, status: int) -> int:

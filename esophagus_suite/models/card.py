@@ -27,6 +27,7 @@ class Card:
     licence: str = ""
     labels: tuple[str, ...] = ()  # the structures whose union it learnt; by default `structure`
     description: str = ""
+    least_agreement: float = 0.0  # of its two networks; below this Dice it draws nothing
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels or self.structure.split("+")))
@@ -38,6 +39,8 @@ class Card:
         }
         if not all(isinstance(each, kind) for kind, values in kinds.items() for each in values):
             raise TypeError("a field holds the wrong kind of value")
+        if not 0 <= self.least_agreement <= 1:
+            raise ValueError("least_agreement must be from 0 to 1")
 
     @property
     def is_target(self) -> bool:

@@ -5,6 +5,7 @@ from monai.networks.blocks.dynunet_block import UnetResBlock
 from torch import nn
 
 from esophagus_suite.models.stage import Stage, Zyx
+from esophagus_suite.priors.encoding import Encoding
 
 
 def _block(inputs: int, outputs: int, stride: Zyx = (1, 1, 1), depth: int = 3) -> nn.Module:
@@ -19,11 +20,14 @@ class ResidualUNet(nn.Module):
     resolution would take more than half of a CPU's time.
     """
 
-    def __init__(self, stage: Stage, prior_channels: int = 0) -> None:
+    def __init__(self, stage: Stage, encoding: Encoding) -> None:
         super().__init__()
         top, *lower = stage.strides_zyx
         levels = list(zip(stage.features, stage.features[1:], lower, strict=False))
-        self.inputs = len(stage.windows_hu) + prior_channels
+        # Values up to 255 would drown the CT, and so would the optimiser's jitter on their weights.
+        gains = [1.0] * len(stage.windows_hu) + [1 / encoding.usual_size] * encoding.channel_count
+        self.inputs = len(gains)
+        self.gains = nn.Buffer(torch.tensor(gains).view(1, -1, 1, 1, 1), persistent=False)
         first = _block(self.inputs, stage.features[0], top, depth=2 * top[0] - 1)
         self.down = nn.ModuleList([first, *(_block(*level) for level in levels)])
         self.enlarge = nn.ModuleList(
@@ -38,7 +42,7 @@ class ResidualUNet(nn.Module):
         self.head.bias = nn.Parameter(torch.tensor([-4.0]))  # nearly every voxel is background
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
-        skips = []
+        values, skips = values * self.gains, []
         for block in self.down:
             values = block(values)
             skips.append(values)

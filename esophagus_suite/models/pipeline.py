@@ -39,8 +39,6 @@ _MARGIN_MM = (32.0, 32.0, 36.0)
 _COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of height
 _WORTH_A_LOOK = 0.15
 _FRAGMENT_SHARE = 0.05  # of the largest piece
-# Dice of the two networks, which part ways on what neither has learnt, such as raised arms.
-_LEAST_AGREEMENT = 0.7
 _SURE, _LEAST_SURE_MM = 0.8, 12.0  # a scan without the organ still yields a few faint slices
 
 
@@ -57,6 +55,8 @@ class Segmentation:
     # 0 to 1, taken before any clean-up.
     centreline_mm: NDArray[np.float64] = field(repr=False)
     confidence: NDArray[np.float64] = field(repr=False)
+    # For any other structure: the Dice of the two networks, which part ways on unfamiliar scans.
+    agreement: float | None = None
 
     @property
     def flags(self) -> list[Flag]:
@@ -141,6 +141,7 @@ def _segment(
     progress("Segmenting", 0.85)
 
     name, centreline_mm, confidence = model.card.structure, np.empty((0, 3)), np.empty(0)
+    agreement = None
     if model.card.tubular:
         tube = tube_in(probabilities, average_onto(guide, grid), stage)
         membership, confidence = tube.membership, tube.confidence
@@ -151,8 +152,10 @@ def _segment(
             name = anatomy.as_partial(name)
     else:
         membership = _without_fragments(probabilities)
-        drawn, foreseen = membership > 0.5, average_onto(guide, grid) > 0.5
-        if model.card.is_target and drawn.any() and dice(drawn, foreseen) < _LEAST_AGREEMENT:
+        if not (drawn := membership > 0.5).any():
+            raise _not_found(model)
+        agreement = dice(drawn, average_onto(guide, grid) > 0.5)
+        if agreement < model.card.least_agreement:
             raise OrganNotFoundError(f"the model is too unsure of {name} in this scan to draw it")
     mask = _onto_ct(grid.image(membership), stored, tubular=model.card.tubular)
     if is_empty(mask):
@@ -170,7 +173,14 @@ def _segment(
     )
     seconds = time.perf_counter() - started
     return Segmentation(
-        contour, model.name, model.device, model.runtime, seconds, centreline_mm, confidence
+        contour,
+        model.name,
+        model.device,
+        model.runtime,
+        seconds,
+        centreline_mm,
+        confidence,
+        agreement,
     )
 
 

@@ -15,7 +15,7 @@ from esophagus_suite.models.stage import Stage
 
 
 def load_network(folder: Path, name: str, card: Card) -> ResidualUNet:
-    network = ResidualUNet(card.stages[name], card.prior_encoding.channel_count)
+    network = ResidualUNet(card.stages[name], card.prior_encoding)
     path = folder / f"{name}.safetensors"
     try:
         network.load_state_dict(load_file(path))

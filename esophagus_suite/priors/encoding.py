@@ -56,6 +56,11 @@ class Encoding:
     def is_z_scored(self) -> bool:
         return self.name.endswith("-z")
 
+    @property
+    def usual_size(self) -> float:
+        """Of a value in a channel."""
+        return 1 if self.is_z_scored else _BRIGHTEST
+
     def scaled(self, layer: Any, whole: NDArray[np.float32]) -> Any:
         """A layer, or a patch of one, z-scored over the `whole` volume if the encoding says so."""
         if not self.is_z_scored:

@@ -49,7 +49,7 @@ def fit(
     that is short of time still ends on a settled network.
     """
     torch.manual_seed(seed)
-    network = ResidualUNet(fitting.stage, fitting.encoding.channel_count)
+    network = ResidualUNet(fitting.stage, fitting.encoding)
     if initial is not None:
         network.load_state_dict(initial)
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]

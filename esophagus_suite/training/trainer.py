@@ -27,6 +27,7 @@ from esophagus_suite.training.preparing import Skipped, priors_of
 from esophagus_suite.training.selection import Selection
 
 _SHARE_OF_TIME = {LOCALISER: 0.25, SEGMENTER: 0.75}
+_ENOUGH_TO_CALIBRATE, _LEEWAY = 10, 0.8  # held-out cases; of their lowest agreement
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class _Run:
             self._cases.add_taught(load_model(model, self._device), work)
             model = self._fit_model(model, minutes, work / "self-trained")
 
-        card = replace(read_card(model), accuracy=self._validate(model))
+        card = self._validated(model)
         write_choices(self._cases.choices(), choices_path(output))
         with atomically(output) as draft:
             shutil.copytree(model, draft)
@@ -128,26 +129,31 @@ class _Run:
             description=plan.description,
         )
 
-    def _validate(self, folder: Path) -> dict[str, list[float]]:
-        """The whole pipeline's Dice on each held-out case, where its label is known."""
+    def _validated(self, folder: Path) -> Card:
+        """With the whole pipeline's Dice on each held-out case, where its label is known."""
         folders = {VALIDATION_DICE: folder, INITIAL_DICE: self._plan.initial}
         models = {key: load_model(each, self._device) for key, each in folders.items() if each}
         seen = read_card(folder).training["scans"]  # by the initial model, if at all
         cases = [each.case for each in self._cases.held_out if each.scan not in seen]
         scores: dict[str, list[float]] = {key: [] for key in models}
+        agreements = []
         for done, case in enumerate(cases, 1):
             ct = case.read_ct()
             reference = self._cases.contour_labels(case, ct)
             priors = priors_of(case, ct, self._plan)
             for key, model in models.items():
                 try:
-                    _, predicted = upright(segment(ct.image, model, priors=priors).contour.mask)
+                    result = segment(ct.image, model, priors=priors)
                 except (OrganNotFoundError, InputError):  # a failure, never a dropped case
                     scores[key].append(0.0)
-                else:
-                    scores[key].append(round(dice(predicted & reference.known, reference.mask), 3))
+                    continue
+                _, predicted = upright(result.contour.mask)
+                scores[key].append(round(dice(predicted & reference.known, reference.mask), 3))
+                if key == VALIDATION_DICE and result.agreement is not None:
+                    agreements.append(result.agreement)
             self._progress("Validating", done / len(cases))
-        return scores
+        least = _LEEWAY * min(agreements) if len(agreements) >= _ENOUGH_TO_CALIBRATE else 0.0
+        return replace(read_card(folder), accuracy=scores, least_agreement=round(least, 2))
 
 
 def _joined(inherited: str, own: str) -> str:
