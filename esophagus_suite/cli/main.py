@@ -2,10 +2,10 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from io import TextIOWrapper
-from types import ModuleType
 
 from esophagus_suite.cli.parser import PROGRAM, build_parser
 from esophagus_suite.errors import InputError, OrganNotFoundError
@@ -16,7 +16,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # a console may lack a name's letters
     try:
         options = build_parser().parse_args(arguments)
-        return int(_imported(options.command).run(options))
+        # Each command imports its own libraries, so none pays for another's.
+        with _sparing_the_collector() if arguments is None else nullcontext():
+            command = import_module(f"esophagus_suite.cli.{options.command}")
+        return int(command.run(options))
     except OrganNotFoundError as error:
         return _fail(error, 1)
     except (InputError, OSError) as error:
@@ -27,14 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("interrupted", 130)
 
 
-def _imported(command: str) -> ModuleType:
-    """Each command imports its own libraries, so none pays for another's."""
-    gc.disable()  # modules leave no garbage, and searching them for it is slow, at exit too
-    try:
-        return import_module(f"esophagus_suite.cli.{command}")
-    finally:
-        gc.freeze()
-        gc.enable()
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Searching modules for garbage is slow, at exit too. Only for a process that is all ours."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def _fail(cause: object, status: int) -> int:
