@@ -141,9 +141,9 @@ def _segment(
     progress("Segmenting", 0.85)
 
     name, centreline_mm, confidence = model.card.structure, np.empty((0, 3)), np.empty(0)
-    agreement = None
+    foreseen, agreement = average_onto(guide, grid), None
     if model.card.tubular:
-        tube = tube_in(probabilities, average_onto(guide, grid), stage)
+        tube = tube_in(probabilities, foreseen, stage)
         membership, confidence = tube.membership, tube.confidence
         centreline_mm = grid.to_points(tube.path[:, ::-1])
         if (confidence >= _SURE).sum() * grid.spacing[2] < _LEAST_SURE_MM:
@@ -154,7 +154,7 @@ def _segment(
         membership = _without_fragments(probabilities)
         if not (drawn := membership > 0.5).any():
             raise _not_found(model)
-        agreement = dice(drawn, average_onto(guide, grid) > 0.5)
+        agreement = dice(drawn, foreseen > 0.5)
         if agreement < model.card.least_agreement:
             raise OrganNotFoundError(f"the model is too unsure of {name} in this scan to draw it")
     mask = _onto_ct(grid.image(membership), stored, tubular=model.card.tubular)

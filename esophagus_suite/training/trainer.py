@@ -133,7 +133,8 @@ class _Run:
         """With the whole pipeline's Dice on each held-out case, where its label is known."""
         folders = {VALIDATION_DICE: folder, INITIAL_DICE: self._plan.initial}
         models = {key: load_model(each, self._device) for key, each in folders.items() if each}
-        seen = read_card(folder).training["scans"]  # by the initial model, if at all
+        card = models[VALIDATION_DICE].card
+        seen = card.training["scans"]  # by the initial model, if at all
         cases = [each.case for each in self._cases.held_out if each.scan not in seen]
         scores: dict[str, list[float]] = {key: [] for key in models}
         agreements = []
@@ -153,7 +154,7 @@ class _Run:
                     agreements.append(result.agreement)
             self._progress("Validating", done / len(cases))
         least = _LEEWAY * min(agreements) if len(agreements) >= _ENOUGH_TO_CALIBRATE else 0.0
-        return replace(read_card(folder), accuracy=scores, least_agreement=round(least, 2))
+        return replace(card, accuracy=scores, least_agreement=round(least, 2))
 
 
 def _joined(inherited: str, own: str) -> str:
