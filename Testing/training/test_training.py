@@ -140,6 +140,18 @@ def test_a_model_of_another_structure_keeps_all_its_parts(tmp_path):
     assert compare(result, replace(left, mask=left.mask | right.mask)).dice > 0.8
 
 
+def test_fine_tuning_on_few_cases_keeps_the_rule_for_declining(tmp_path):
+    ct, node = phantom()
+    write_contour(node, tmp_path / "cohort/a/structures/Node.nrrd")
+    sitk.WriteImage(ct, tmp_path / "cohort/a/CT.nrrd")
+    plan = Plan((tmp_path / "cohort",), ("Node",), TINY.scaled(2, None))
+    first = train(plan, tmp_path / "first", "cpu").card
+    assert first.least_agreement == 0
+    replace(first, least_agreement=0.7).write(tmp_path / "first")
+    tuned = train(replace(plan, initial=tmp_path / "first"), tmp_path / "tuned", "cpu").card
+    assert tuned.least_agreement == 0.7
+
+
 def test_the_command_keeps_to_its_time_and_never_replaces_a_model(tmp_path, cli):
     write_case(tmp_path / "cohort/a")
     arguments = [

@@ -153,7 +153,10 @@ class _Run:
                 if key == VALIDATION_DICE and result.agreement is not None:
                     agreements.append(result.agreement)
             self._progress("Validating", done / len(cases))
-        least = _LEEWAY * min(agreements) if len(agreements) >= _ENOUGH_TO_CALIBRATE else 0.0
+        if len(agreements) >= _ENOUGH_TO_CALIBRATE:
+            least = _LEEWAY * min(agreements)
+        else:
+            least = models[INITIAL_DICE].card.least_agreement if self._plan.initial else 0.0
         return replace(card, accuracy=scores, least_agreement=round(least, 2))
 
 
