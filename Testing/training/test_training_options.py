@@ -37,7 +37,8 @@ def example_with_priors():
 
 def whole_patches(monkeypatch, example, encoding):
     layers = [example.hounsfield, example.label, example.known, example.priors]
-    monkeypatch.setattr(batches, "cut_patch", lambda *_: torch.tensor(np.stack(layers)).float())
+    patches = [torch.tensor(np.stack([layer] * 40)).float() for layer in layers]
+    monkeypatch.setattr(batches, "cut_patches", lambda *_: patches)
     fitting = replace(DEFAULT.fittings[SEGMENTER], encoding=encoding, vary_anatomy=False, batch=40)
     return batches.Batches([example], fitting)[0][0][:, 2:]
 

@@ -12,7 +12,8 @@ from torch import Tensor
 from esophagus_suite.training.examples import Example, Kind
 from esophagus_suite.training.painting import paint
 from esophagus_suite.training.recipes import Fitting
-from esophagus_suite.training.warping import cut_patch
+from esophagus_suite.training.transfer import to_device
+from esophagus_suite.training.warping import cut_patches, plan_cut
 
 # Fixed shares keep a few full contours from drowning among many lesser labels.
 _SHARES = {Kind.FULL: 0.38, Kind.MODEL_LABELLED: 0.46, Kind.PARTIAL: 0.1, Kind.ABSENT: 0.06}
@@ -34,19 +35,14 @@ class Batches:
         fitting, rng = self.fitting, np.random.default_rng([*np.atleast_1d(self.seed), step])
         drawn = rng.choice(len(self.examples), fitting.batch, p=self._chances)
         examples = [self.examples[index] for index in drawn.tolist()]
-        patches = [
-            cut_patch(each, self._centre(each, rng), fitting, rng, self.device) for each in examples
-        ]
-        hounsfield, label, weight, *priors = torch.stack(patches, dim=1)
+        cuts = [plan_cut(each, self._centre(each, rng), fitting, rng) for each in examples]
+        hounsfield, label, weight, *priors = cut_patches(cuts, fitting.patch_zyx, self.device)
         if fitting.vary_anatomy:
             hounsfield = paint(hounsfield, label, fitting, rng)
         channels = torch.stack(fitting.stage.windowed(hounsfield), dim=1)
         if priors:
-            encoded = [
-                self._encoded(*each, rng)
-                for each in zip(examples, priors[0], hounsfield, strict=True)
-            ]
-            channels = torch.cat([channels, torch.stack(encoded)], dim=1)
+            encoded = self._encoded(examples, priors[0], hounsfield, rng)
+            channels = torch.cat([channels, encoded], dim=1)
         return channels, label[:, None], weight[:, None]
 
     @cached_property
@@ -73,16 +69,24 @@ class Batches:
         return np.array([height, *(example.centreline[round(height)] + shift)])
 
     def _encoded(
-        self, example: Example, value_map: Tensor, hounsfield: Tensor, rng: np.random.Generator
+        self,
+        examples: Sequence[Example],
+        value_maps: Tensor,
+        hounsfield: Tensor,
+        rng: np.random.Generator,
     ) -> Tensor:
-        encoding, kept = self.fitting.encoding, np.arange(256, dtype=np.float32)
+        encoding = self.fitting.encoding
+        tables = np.tile(np.arange(256, dtype=np.float32), (len(examples), 1))
         if encoding.optional:
-            kept *= rng.random(len(kept)) < rng.choice(_PRIORS_KEPT)
-        table = torch.from_numpy(kept).to(self.device, non_blocking=True)
-        layers = encoding.layers(table[value_map.long()], hounsfield)
-        sample = np.s_[::3, ::3, ::3]  # enough for a mean and a spread
-        wholes = encoding.layers(kept[example.priors[sample]], example.hounsfield[sample])
-        return torch.stack(list(map(encoding.scaled, layers, wholes)))
+            tables *= rng.random(tables.shape) < rng.choice(_PRIORS_KEPT, (len(examples), 1))
+        kept = to_device(tables, self.device).gather(1, value_maps.flatten(1).long())
+        layers = torch.stack(encoding.layers(kept.view_as(value_maps), hounsfield), dim=1)
+        if encoding.is_z_scored:
+            sample = np.s_[::3, ::3, ::3]  # enough for a mean and a spread
+            for patch, example, table in zip(layers, examples, tables, strict=True):
+                wholes = encoding.layers(table[example.priors[sample]], example.hounsfield[sample])
+                patch[:] = torch.stack(list(map(encoding.scaled, patch, wholes)))
+        return layers
 
 
 def _tissue_cc(example: Example) -> float:

@@ -1,8 +1,6 @@
 """Random numbers, fields and blurs for a stack of patches, each patch getting its own."""
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,26 +9,24 @@ class Brushes:
     """Made for `label`, whose axes are patch, z, y and x."""
 
     def __init__(
-        self, label: Tensor, spacing_zyx_mm: tuple[float, ...], rng: np.random.Generator
+        self, label: Tensor, spacing_zyx_mm: tuple[float, ...], source: torch.Generator
     ) -> None:
-        self.label, self.spacing, self._rng = label, spacing_zyx_mm, rng
+        self.label, self.spacing, self._source = label, spacing_zyx_mm, source
 
     def uniform(self, low: float, high: float) -> Tensor:
-        return self._tensor(self._rng.uniform(low, high, (len(self.label), 1, 1, 1)))
+        return self._blank(1, 1, 1).uniform_(low, high, generator=self._source)
 
     def chance(self, share: float) -> Tensor:
         return self.uniform(0, 1) < share
 
     def field(self, *knots_zyx: int) -> Tensor:
         """Smooth, and of about unit size."""
-        coarse = self._tensor(self._rng.standard_normal((len(self.label), 1, *knots_zyx)))
+        coarse = self._blank(1, *knots_zyx).normal_(generator=self._source)
         shape = self.label.shape[1:]
         return functional.interpolate(coarse, shape, mode="trilinear", align_corners=True)[:, 0]
 
     def grain(self, down_mm: float | Tensor, across_mm: float | Tensor) -> Tensor:
-        device = self.label.device
-        source = torch.Generator(device).manual_seed(int(self._rng.integers(2**62)))
-        white = torch.randn(self.label.shape, generator=source, device=device)
+        white = self._blank(*self.label.shape[1:]).normal_(generator=self._source)
         grain = self.kernel(1, down_mm) @ white @ self.kernel(2, across_mm).mT
         return grain / grain.std(dim=(1, 2, 3), keepdim=True)
 
@@ -48,9 +44,8 @@ class Brushes:
         length = self.label.shape[1 + axis_zyx]
         return torch.arange(length, device=self.label.device) * self.spacing[axis_zyx]
 
-    def _tensor(self, values: ArrayLike) -> Tensor:
-        on_host = torch.from_numpy(np.asarray(values, np.float32))
-        return on_host.to(self.label.device, non_blocking=True)
+    def _blank(self, *shape: int) -> Tensor:
+        return self.label.new_empty(len(self.label), *shape)
 
 
 def band(values: Tensor, low: float | Tensor, high: float | Tensor, edge: float) -> Tensor:

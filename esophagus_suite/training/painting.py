@@ -11,17 +11,20 @@ from torch import Tensor
 
 from esophagus_suite.training.brushes import Brushes, band
 from esophagus_suite.training.recipes import Fitting
+from esophagus_suite.training.transfer import to_device
 
 type Change = Callable[[Tensor, Brushes], Tensor]
 
 
 def paint(hounsfield: Tensor, label: Tensor, fitting: Fitting, rng: np.random.Generator) -> Tensor:
     hounsfield = hounsfield.clone()
-    for change, share in ((_AROUND_A_TUBE if fitting.tubular else _AROUND_ANY) | _SCANNERS).items():
-        chosen = torch.from_numpy(np.flatnonzero(rng.random(len(label)) < share))
+    shares = (_AROUND_A_TUBE if fitting.tubular else _AROUND_ANY) | _SCANNERS
+    made = np.array([rng.random(len(label)) < share for share in shares.values()])
+    patches = torch.split(to_device(np.nonzero(made)[1], label.device), made.sum(axis=1).tolist())
+    source = torch.Generator(label.device).manual_seed(int(rng.integers(2**62)))
+    for change, chosen in zip(shares, patches, strict=True):
         if len(chosen):
-            chosen = chosen.to(label.device, non_blocking=True)
-            brushes = Brushes(label[chosen], fitting.stage.spacing_zyx_mm, rng)
+            brushes = Brushes(label[chosen], fitting.stage.spacing_zyx_mm, source)
             hounsfield[chosen] = change(hounsfield[chosen], brushes)
     return hounsfield
 

@@ -1,13 +1,18 @@
 """Cutting a moved, bent and widened patch out of an example, in one interpolation."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from esophagus_suite.models.stage import Zyx
 from esophagus_suite.training.examples import WHOLE_VOXEL, Example
 from esophagus_suite.training.recipes import Fitting
+from esophagus_suite.training.transfer import to_device
 
 _MIRRORED_SHARE = 0.3
 # The expert scans have thin organs; this range of widths covers those of other expert contours.
@@ -16,36 +21,46 @@ _WIDTH_SPREAD, _NUDGE_MM, _BEND_MM = 0.12, 2.0, 4.0
 _LATTICE_STEP_ZYX = (1.5, 4, 4)  # voxels; the warp is smooth, so it is worked out only this often
 
 
-def cut_patch(
-    example: Example,
-    centre: NDArray[np.float64],
-    fitting: Fitting,
-    rng: np.random.Generator,
-    device: str,
-) -> Tensor:
-    """Hounsfield units, label, weight and any priors' values around the (z, y, x) `centre`."""
+@dataclass(frozen=True)
+class Cut:
+    """All that the device needs to make one patch."""
+
+    layers: NDArray[np.int16]  # the part of the example that the patch touches
+    lattice: NDArray[np.float32]  # x, y and z of some of the patch's voxels, from -1 to 1 in that
+
+
+def plan_cut(
+    example: Example, centre: NDArray[np.float64], fitting: Fitting, rng: np.random.Generator
+) -> Cut:
+    """A random cut around the (z, y, x) index `centre`."""
     indices = _lattice(example, centre, fitting, rng)
     shape, corners = np.array(example.label.shape), indices.reshape(3, -1)
     start = np.floor(corners.min(axis=1)).clip(0, shape - 1).astype(int)
     stop = (np.ceil(corners.max(axis=1)) + 1).clip(start + 1, shape).astype(int)
     box = tuple(map(slice, start.tolist(), stop.tolist()))
     unit = ((indices.T - start + 0.5) * (2 / (stop - start)) - 1).T[::-1]
+    layers = example.hounsfield, example.label, example.known, example.priors
+    return Cut(np.stack([each[box] for each in layers if each.size]), unit.astype(np.float32))
 
-    def on_device(*layers: NDArray[np.generic]) -> Tensor:
-        return torch.from_numpy(np.stack(layers)).to(device, non_blocking=True).float()[None]
 
-    places = functional.interpolate(
-        on_device(*unit.astype(np.float32)), fitting.patch_zyx, mode="trilinear", align_corners=True
-    ).movedim(1, -1)
-    source = on_device(example.hounsfield[box], example.label[box], example.known[box])
-    hounsfield, label, known = functional.grid_sample(
-        source, places, padding_mode="border", align_corners=False
-    )[0]
-    layers = [hounsfield, label / WHOLE_VOXEL, (known > 0.9) & (places[0].abs() <= 1).all(-1)]
-    if example.priors.size:
-        source = on_device(example.priors[box])
-        layers += functional.grid_sample(source, places, "nearest", "border", False)[0]
-    return torch.stack(layers)
+def cut_patches(cuts: Sequence[Cut], patch_zyx: Zyx, device: str) -> list[Tensor]:
+    """The patches' Hounsfield units, labels, weights and any priors' values."""
+    lattices = to_device(np.stack([cut.lattice for cut in cuts]), device)
+    sources = [to_device(cut.layers[None], device) for cut in cuts]
+    places = functional.interpolate(lattices, patch_zyx, mode="trilinear", align_corners=True)
+    places = places.movedim(1, -1)
+
+    def sampled(layers: slice, mode: str) -> tuple[Tensor, ...]:
+        patches = [
+            functional.grid_sample(source[:, layers].float(), place[None], mode, "border", False)
+            for source, place in zip(sources, places, strict=True)
+        ]
+        return torch.cat(patches).unbind(1)
+
+    hounsfield, label, known = sampled(slice(3), "bilinear")
+    weight = (known > 0.9) & (places.abs() <= 1).all(-1)
+    priors = sampled(slice(3, None), "nearest") if len(cuts[0].layers) > 3 else ()
+    return [hounsfield, label / WHOLE_VOXEL, weight.float(), *priors]
 
 
 def _lattice(
