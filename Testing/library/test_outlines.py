@@ -1,6 +1,7 @@
 """Masks to polygons and back."""
 
 import itertools
+from unittest.mock import patch
 
 import numpy as np
 import pydicom
@@ -58,7 +59,7 @@ def area(polygon):
 @settings(max_examples=300)
 @given(blobs((22, 26)))
 def test_outlines_fill_back_to_the_same_pixels_also_in_another_library(pixels):
-    polygons = outlines(pixels)
+    polygons = outlines(pixels[None])[0]
     assert np.array_equal(fill_slice(polygons, pixels.shape), pixels)
     centres = np.argwhere(np.ones_like(pixels))[:, ::-1] + 1e-4  # off a keyhole's channel
     covered = sum(points_in_poly(centres, polygon).astype(int) for polygon in polygons)
@@ -86,12 +87,22 @@ def test_an_image_in_any_axis_order_survives_a_new_series(tmp_path_factory, grid
     )
 
 
+@given(blobs((7, 9, 10)))
+def test_planes_that_are_traced_together_stay_apart(planes):
+    planes[2:4] = False
+    with patch("esophagus_suite.geometry.outlines._PIXELS_AT_ONCE", 300):  # two planes
+        found = outlines(planes)
+    assert [bool(polygons) for polygons in found] == planes.any(axis=(1, 2)).tolist()
+    for pixels, polygons in zip(planes, found, strict=True):
+        assert not polygons or np.array_equal(fill_slice(polygons, pixels.shape), pixels)
+
+
 def test_rings_within_rings_and_a_single_voxel():
     rows, columns = np.indices((21, 21))
     pixels = np.maximum(abs(rows - 10), abs(columns - 10)) % 2 == 0
-    assert len(outlines(pixels)) == 6
-    assert np.array_equal(fill_slice(outlines(pixels), pixels.shape), pixels)
-    assert area(outlines(np.ones((1, 1), bool))[0]) == pytest.approx(1, abs=0.05)
+    assert len(outlines(pixels[None])[0]) == 6
+    assert np.array_equal(fill_slice(outlines(pixels[None])[0], pixels.shape), pixels)
+    assert area(outlines(np.ones((1, 1, 1), bool))[0][0]) == pytest.approx(1, abs=0.05)
 
 
 @given(st.floats(5, 20), st.floats(0.6, 1), st.floats(0, 1), st.floats(0, 1))
@@ -99,7 +110,7 @@ def test_an_ellipse_gets_a_smooth_short_outline_of_its_own_area(radius, ratio, x
     assume(radius * ratio > 4)
     rows, columns = np.indices((45, 45))
     pixels = np.hypot(columns - 22 - x, (rows - 22 - y) / ratio) < radius
-    (polygon,) = outlines(pixels)
+    (polygon,) = outlines(pixels[None])[0]
     headings = np.angle((np.roll(polygon, -1, axis=0) - polygon) @ [1, 1j])
     turns = np.angle(np.exp(1j * (np.roll(headings, -1) - headings)), deg=True)
     assert (-np.sign(turns.sum()) * turns).max() < 30  # a staircase turns back by 45 or 90 degrees

@@ -146,12 +146,13 @@ def monai_compare(folder: Path) -> Work:
     )
 
 
-def _training(folder: Path) -> tuple[Any, Any, Any, Any]:
-    """The segmenter's settings, one case on its grid, its network and an optimiser."""
+def _training(folder: Path) -> tuple[Any, Any, Any, Any, str]:
+    """The segmenter's settings, one case on its grid, its network, an optimiser and a device."""
     import torch
 
     from esophagus_suite.files.contours import read_contour
     from esophagus_suite.files.scans import read_ct
+    from esophagus_suite.models.backends import choose_device
     from esophagus_suite.models.network import ResidualUNet
     from esophagus_suite.priors.priors import Priors
     from esophagus_suite.training.labels import from_contour
@@ -161,8 +162,9 @@ def _training(folder: Path) -> tuple[Any, Any, Any, Any]:
     fitting, ct = DEFAULT.fittings["segmenter"], read_ct(folder / "CT")
     labels = from_contour(read_contour(folder / "mask.nrrd", ct))
     example = make_example(ct.image, labels, "segmenter", fitting, Priors())
-    network = ResidualUNet(fitting.stage, fitting.encoding)
-    return fitting, example, network, torch.optim.AdamW(network.parameters(), fused=True)
+    device, torch.backends.cudnn.benchmark = choose_device("auto"), True
+    network = ResidualUNet(fitting.stage, fitting.encoding).to(device)
+    return fitting, example, network, torch.optim.AdamW(network.parameters(), fused=True), device
 
 
 def our_training_step(folder: Path) -> Work:
@@ -171,19 +173,22 @@ def our_training_step(folder: Path) -> Work:
     from esophagus_suite.training.batches import Batches
     from esophagus_suite.training.fitting import _step
 
-    fitting, example, network, optimiser = _training(folder)
+    fitting, example, network, optimiser, device = _training(folder)
     network.to(memory_format=torch.channels_last_3d)
-    batches, steps = Batches([example], fitting), count()
-    return lambda: _step(network, optimiser, *batches[next(steps)])
+    batches, steps = Batches([example], fitting, device=device), count()
+    return lambda: _step(network, optimiser, *batches[next(steps)]).tolist()
 
 
 def monai_training_step(folder: Path) -> Work:
-    """As MONAI's tutorials train on a CPU: float32, its cache, loader, transforms and loss."""
+    """As MONAI's tutorials train: its cache, loader, transforms and loss.
+
+    On a CPU in float32; on a GPU in mixed precision, fed by four workers.
+    """
     import monai
     import torch
 
     peer: Any = monai
-    fitting, example, network, optimiser = _training(folder)
+    fitting, example, network, optimiser, device = _training(folder)
     both, size, stock = ("image", "label"), fitting.patch_zyx, peer.transforms
     room = [round(1.5 * side) for side in size]
     transform = stock.Compose(
@@ -207,14 +212,20 @@ def monai_training_step(folder: Path) -> Work:
     case = {key: each[None].astype("float32") for key, each in zip(both, arrays, strict=True)}
     cache = peer.data.CacheDataset([case], transform, progress=False)
     sampler = torch.utils.data.RandomSampler(cache, replacement=True, num_samples=10**6)
-    batches = iter(peer.data.DataLoader(cache, batch_size=fitting.batch, sampler=sampler))
+    on_gpu = device == "cuda"
+    batches = iter(
+        peer.data.DataLoader(cache, 4 * on_gpu, batch_size=fitting.batch, sampler=sampler)
+    )
     loss = peer.losses.DiceCELoss(sigmoid=True)
 
-    def work() -> None:
-        image, label = (each.as_tensor() for each in map(next(batches).get, both))
+    def work() -> object:
+        image, label = (each.as_tensor().to(device) for each in map(next(batches).get, both))
         optimiser.zero_grad()
-        loss(network(torch.cat(fitting.stage.windowed(image), 1)), label).backward()
+        with torch.autocast(device, torch.bfloat16, enabled=on_gpu):
+            value = loss(network(torch.cat(fitting.stage.windowed(image), 1)), label)
+        value.backward()
         optimiser.step()
+        return value.item()
 
     return work
 
@@ -225,7 +236,8 @@ def main(job: str, folder: str, repeats: str) -> None:
         started = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - started)
-    print(statistics.median(seconds))
+    # A loader's workers deliver in bursts, which a median would miss.
+    print(statistics.mean(seconds[10:]) if "training" in job else statistics.median(seconds))
 
 
 if __name__ == "__main__":

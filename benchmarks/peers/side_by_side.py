@@ -121,8 +121,8 @@ def comparing(folder: Path) -> Iterator[Row]:
 
 
 def training(folder: Path) -> Iterator[Row]:
-    peers = {"MONAI": in_process("monai_training_step", folder, 30)}
-    yield "training step", in_process("our_training_step", folder, 30), peers
+    peers = {"MONAI": in_process("monai_training_step", folder, 42)}
+    yield "training step", in_process("our_training_step", folder, 42), peers
 
 
 def helping(_: Path) -> Iterator[Row]:

@@ -44,14 +44,15 @@ _OF_THE_ORIGINAL_ALONE = (
 def build_structure_set(
     contour: Contour, series: Series, add_to: StructureSet | None = None
 ) -> Dataset:
-    dataset = _copy_of(add_to, series, contour.name) if add_to else _empty_set(series)
+    images = [_slice_reference(series, each) for each in series.slices]
+    dataset = _copy_of(add_to, series, contour.name) if add_to else _empty_set(series, images)
     give_new_identity(dataset, new_uid())
     dataset.StructureSetDate, dataset.StructureSetTime = date_and_time()
     dataset.ApprovalStatus = "UNAPPROVED"
     if not contour.name.isascii():
         dataset.decode()
         dataset.SpecificCharacterSet = "ISO_IR 192"
-    _add_roi(dataset, contour, series)
+    _add_roi(dataset, contour, series, images)
     return dataset
 
 
@@ -62,12 +63,9 @@ def _slice_reference(series: Series, of: Slice) -> Dataset:
     )
 
 
-def _empty_set(series: Series) -> Dataset:
+def _empty_set(series: Series, images: list[Dataset]) -> Dataset:
     ct = series.header
-    slices = item(
-        SeriesInstanceUID=ct.SeriesInstanceUID,
-        ContourImageSequence=[_slice_reference(series, each) for each in series.slices],
-    )
+    slices = item(SeriesInstanceUID=ct.SeriesInstanceUID, ContourImageSequence=images)
     study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
         ReferencedSOPInstanceUID=ct.StudyInstanceUID,
@@ -117,7 +115,7 @@ def _copy_of(original: StructureSet, series: Series, name: str) -> Dataset:
     return dataset
 
 
-def _add_roi(dataset: Dataset, contour: Contour, series: Series) -> None:
+def _add_roi(dataset: Dataset, contour: Contour, series: Series, images: list[Dataset]) -> None:
     observations = dataset.RTROIObservationsSequence
     # Above every number in use, also those that only one of the three sequences has.
     taken = [roi.ROINumber for roi in dataset.StructureSetROISequence]
@@ -149,23 +147,23 @@ def _add_roi(dataset: Dataset, contour: Contour, series: Series) -> None:
         item(
             ReferencedROINumber=number,
             ROIDisplayColor=list(contour.colour),
-            ContourSequence=_contour_items(contour, series),
+            ContourSequence=_contour_items(contour, series, images),
         )
     )
 
 
-def _contour_items(contour: Contour, series: Series) -> list[Dataset]:
+def _contour_items(contour: Contour, series: Series, images: list[Dataset]) -> list[Dataset]:
     box, _ = cropped(contour.mask)
     indices = series.grid.to_indices(box.corners()).round().astype(int)
     start, stop = indices.min(axis=0), indices.max(axis=0) + 1
     if not series.grid.shares_lattice(box) or (start < 0).any() or (stop > series.grid.size).any():
         raise InputError("the contour is not on the grid of this DICOM series")
     part, items = series.grid.part(start, stop), []
-    planes = dict(enumerate(mask_on(contour.mask, part), start[2]))
-    for each, height in zip(series.slices, series.places[:, 2].tolist(), strict=True):
-        for polygon in outlines(planes[round(height)]) if round(height) in planes else []:
-            points = part.to_points(np.insert(polygon, 2, height - start[2], axis=1))
-            items.append(_contour_item(points, _slice_reference(series, each)))
+    polygons = dict(enumerate(outlines(mask_on(contour.mask, part)), start[2]))
+    for image, height in zip(images, series.places[:, 2].tolist(), strict=True):
+        for polygon in polygons.get(round(height), []):
+            points = part.to_points(np.column_stack([polygon, [height - start[2]] * len(polygon)]))
+            items.append(_contour_item(points, image))
     if not items:
         raise InputError(f"the contour {contour.name!r} lies wholly between the CT's slices")
     return items

@@ -105,8 +105,9 @@ def along_patient_axes(image: sitk.Image) -> sitk.Image:
 
 def occupied_box(voxels: NDArray[np.generic]) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
     """Start and stop (x, y, z) indices of what is not zero in a non-empty array."""
-    slices = np.flatnonzero(voxels.any(axis=(1, 2)))
-    footprint = voxels[slices[0] : slices[-1] + 1].any(axis=0)
+    holds = np.max if voxels.dtype == np.uint8 else np.any  # twice as fast on a mask's bytes
+    slices = np.flatnonzero(holds(voxels, axis=(1, 2)))
+    footprint = holds(voxels[slices[0] : slices[-1] + 1], axis=0)
     spans = np.flatnonzero(footprint.any(axis=0)), np.flatnonzero(footprint.any(axis=1)), slices
     return np.array([span[0] for span in spans]), np.array([span[-1] + 1 for span in spans])
 
@@ -131,7 +132,7 @@ def cropped(mask: sitk.Image, margin: int = 0) -> tuple[Grid, NDArray[np.bool_]]
 
 
 def is_empty(mask: sitk.Image) -> bool:
-    return not sitk.GetArrayViewFromImage(mask).any()
+    return not any(map(np.count_nonzero, sitk.GetArrayViewFromImage(mask)))
 
 
 def mask_on(mask: sitk.Image, grid: Grid) -> NDArray[np.bool_]:

@@ -26,9 +26,14 @@ def surface_distances(
         _surface(mask, spacing_zyx_mm) for mask in (first, second)
     )
     return (
-        Distances(KDTree(other_points).query(points)[0], areas),
-        Distances(KDTree(points).query(other_points)[0], other_areas),
+        Distances(_nearest_mm(points, other_points), areas),
+        Distances(_nearest_mm(other_points, points), other_areas),
     )
+
+
+def _nearest_mm(points: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
+    tree = KDTree(others, balanced_tree=False, compact_nodes=False)  # lattice points are even
+    return np.asarray(tree.query(points)[0])
 
 
 def _surface(

@@ -12,7 +12,7 @@ from esophagus_suite.errors import InputError
 from esophagus_suite.priors.totalsegmentator import is_in_this_python
 
 # What each feature needs beyond Slicer's own. No floors: another extension's older copy must stay.
-PACKAGES = ["Jinja2", "matplotlib", "onnxruntime", "pillow", "scikit-image", "tqdm"]
+PACKAGES = ["contourpy", "Jinja2", "matplotlib", "onnxruntime", "pillow", "tqdm"]
 TABLE_PACKAGES = [*PACKAGES, "charset-normalizer", "openpyxl", "pandas", "scikit-posthocs"]
 DICOM_SEG_PACKAGES = ["highdicom"]
 COHORT_PACKAGES = [*TABLE_PACKAGES, *DICOM_SEG_PACKAGES, "loky"]
