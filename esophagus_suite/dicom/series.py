@@ -59,7 +59,7 @@ class Series:
         ):
             if self.tilted:
                 values = _shifted(values, place[1::-1], plane.shape)
-            plane[:] = np.rint(values).clip(-32768, 32767)
+            np.rint(values, out=values).clip(-32768, 32767, out=plane, casting="unsafe")
         return self.grid.image(self._evened(voxels) if self.uneven else voxels)
 
     def _evened(self, voxels: NDArray[np.int16]) -> NDArray[np.int16]:

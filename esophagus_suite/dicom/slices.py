@@ -78,7 +78,8 @@ def _rescaled(stored: NDArray[Any], dataset: Dataset, of: Slice) -> NDArray[np.f
     if (unit := rescale.get("RescaleType")) in _OTHER_UNITS:
         raise InputError(f"{of.file} is not in Hounsfield units, but in {unit}")
     slope, intercept = rescale.get("RescaleSlope", 1), rescale.get("RescaleIntercept", 0)
-    values: NDArray[np.float32] = stored.astype(np.float32) * float(slope) + float(intercept)
+    values: NDArray[np.float32] = np.multiply(stored, float(slope), dtype=np.float32)
+    values += float(intercept)
     if not np.isfinite(values).all():
         raise ValueError("rescaling must give numbers")
     # Padding below air does no harm. Some files state one that real tissue has too.

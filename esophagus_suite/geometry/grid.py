@@ -104,10 +104,9 @@ def along_patient_axes(image: sitk.Image) -> sitk.Image:
 
 
 def occupied_box(voxels: NDArray[np.generic]) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
-    """Start and stop (x, y, z) indices of what is not zero in a non-empty array."""
-    holds = np.max if voxels.dtype == np.uint8 else np.any  # twice as fast on a mask's bytes
-    slices = np.flatnonzero(holds(voxels, axis=(1, 2)))
-    footprint = holds(voxels[slices[0] : slices[-1] + 1], axis=0)
+    """Start and stop (x, y, z) indices of what a non-empty mask holds."""
+    slices = np.flatnonzero(voxels.max(axis=(1, 2)))  # on bytes, twice as fast as `any`
+    footprint = voxels[slices[0] : slices[-1] + 1].max(axis=0)
     spans = np.flatnonzero(footprint.any(axis=0)), np.flatnonzero(footprint.any(axis=1)), slices
     return np.array([span[0] for span in spans]), np.array([span[-1] + 1 for span in spans])
 
@@ -180,7 +179,7 @@ def average_onto(image: sitk.Image, grid: Grid, outside: float = 0) -> NDArray[n
     bins = np.clip(np.floor(voxels_per_step + 0.25).astype(int), 1, source.size)
     if bins.max() > 1:
         start, stop = overlap(source, grid, margin=int(bins.max()))
-        if (stop - start >= bins).all():
+        if (stop - start >= bins).all() and (stop - start < source.size).any():
             image = image[tuple(map(slice, start.tolist(), stop.tolist()))]
         # Whole bins only: repeat the last voxels, or the scan would lose its last slices.
         shortfall = -np.array(image.GetSize()) % bins

@@ -8,12 +8,16 @@ replaces them still passes theirs. Points are complex numbers, x + iy, until the
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from contourpy import contour_generator
 from numpy.typing import NDArray
 
 from esophagus_suite.geometry.rasterise import Polygon
+
+if TYPE_CHECKING:
+    from contourpy._contourpy import FillReturn_OuterOffset
 
 type Points = NDArray[np.complex128]
 
@@ -47,10 +51,10 @@ def _polygons(pixels: NDArray[np.bool_]) -> list[Polygon]:
     if not pixels.any():
         return []
     # Between diagonal neighbours the value is 0.5 exactly, which keeps them apart.
-    points, starts = contour_generator(z=pixels, fill_type="OuterOffset").filled(0.5, 2)
+    filled = contour_generator(z=pixels, fill_type="OuterOffset").filled(0.5, 2)
     islands = [  # the middles of the gates along the outer boundary, and then along each hole
-        [ring[:-1] for ring in np.split(np.asarray(own).view(complex)[:, 0], offsets[1:-1])]
-        for own, offsets in zip(points, map(np.asarray, starts), strict=True)
+        [ring[:-1] for ring in np.split(points.view(complex)[:, 0], starts[1:-1])]
+        for points, starts in zip(*cast("FillReturn_OuterOffset", filled), strict=True)
     ]
     traced = _trace([ring for island in islands for ring in island])
     return [_joined(*islice(traced, len(island))) for island in islands]
