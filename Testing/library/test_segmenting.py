@@ -15,8 +15,9 @@ from esophagus_suite.geometry.grid import Grid, average_onto
 from esophagus_suite.metrics.comparison import compare
 from esophagus_suite.models import fallback
 from esophagus_suite.models.card import BUNDLED
+from esophagus_suite.models.doubts import LOWER_END, UPPER_END, doubts
 from esophagus_suite.models.model import load_model
-from esophagus_suite.models.pipeline import doubtful_stretches, segment
+from esophagus_suite.models.pipeline import segment
 from esophagus_suite.models.stage import Stage
 from esophagus_suite.models.tracking import tube_in
 from esophagus_suite.quality.assessment import assess
@@ -58,6 +59,23 @@ def test_part_of_the_organ_is_named_as_partial(chest, model):
     assert (contour.name, contour.is_esophagus) == ("Esophagus~", True)
 
 
+def test_each_end_is_flagged_unless_it_is_the_edge_of_the_scan(chest, model, chest_result):
+    def at_ends(result):
+        return [flag.z_mm for flag in result.flags if flag.message.startswith("Check")]
+
+    assert at_ends(chest_result) == chest_result.centreline_mm[[UPPER_END, LOWER_END], 2].tolist()
+    for part, end in ((chest[:, :, 80:], UPPER_END), (chest[:, :, :100], LOWER_END)):
+        result = segment(part, model)
+        assert at_ends(result) == [result.centreline_mm[end, 2]]
+
+
+def test_an_unsure_end_gets_one_flag_and_a_bridge_there_its_own():
+    centreline_mm = np.outer(range(40), [0, 0, 3.0])
+    confidence = np.array([0.6, 0.6, *[0.9] * 36, 0, 0.9])
+    flags = doubts(centreline_mm, confidence, (LOWER_END, UPPER_END))
+    assert [flag.z_range_mm for flag in flags] == [(108, 126), (114, 114), (-9, 9)]
+
+
 def test_scans_without_the_organ_get_no_contour(chest, model):
     water = TALL.image(np.where(tube(radius_mm=24), 0, -1000).astype(np.int16))
     for scan in (water, chest[:, :, :30], chest[:, :, :2], chest[:60]):
@@ -74,7 +92,7 @@ def test_tracking_drops_a_decoy_keeps_a_faint_slice_and_owns_up_to_a_bridge():
     inside = result.membership > 0.5
     assert np.array_equal(np.delete(inside, range(40, 43), 0), np.delete(tube(), range(40, 43), 0))
     assert (inside != tube()).sum() < 40
-    bridged, faint = doubtful_stretches(TALL.to_points(result.path[:, ::-1]), result.confidence)
+    bridged, faint = doubts(TALL.to_points(result.path[:, ::-1]), result.confidence)
     assert (bridged.z_range_mm, faint.z_range_mm) == ((120, 126), (60, 60))
     assert "bridged" in bridged.message
 

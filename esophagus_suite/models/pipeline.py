@@ -11,7 +11,7 @@ from scipy import ndimage
 from esophagus_suite import PRODUCT, __version__, anatomy
 from esophagus_suite.contour import Contour
 from esophagus_suite.errors import InputError, OrganNotFoundError
-from esophagus_suite.flags import Flag, Kind, Level, flag_along
+from esophagus_suite.flags import Flag
 from esophagus_suite.geometry.grid import (
     AIR_HU,
     Grid,
@@ -23,9 +23,9 @@ from esophagus_suite.geometry.grid import (
     resample,
     upright,
 )
-from esophagus_suite.geometry.planes import runs
 from esophagus_suite.metrics.overlap import dice
 from esophagus_suite.models.card import Card, is_target
+from esophagus_suite.models.doubts import doubts, ends_within
 from esophagus_suite.models.margins import check_margin, contracted
 from esophagus_suite.models.model import Model
 from esophagus_suite.models.orientation import check_orientation, check_trachea_is_on_top
@@ -57,25 +57,11 @@ class Segmentation:
     confidence: NDArray[np.float64] = field(repr=False)
     # For any other structure: the Dice of the two networks, which part ways on unfamiliar scans.
     agreement: float | None = None
+    ends: tuple[int, ...] = ()  # those of the centreline that are not the scan's edge
 
     @property
     def flags(self) -> list[Flag]:
-        return doubtful_stretches(self.centreline_mm, self.confidence)
-
-
-def doubtful_stretches(
-    centreline_mm: NDArray[np.float64], confidence: NDArray[np.float64]
-) -> list[Flag]:
-    flags = []
-    for run in reversed(runs(confidence < DOUBTFUL)):
-        bridged = not confidence[run].all()
-        message = (
-            "The model lost the organ here, and the gap was bridged."
-            if bridged
-            else "The model is unsure here."
-        )
-        flags.append(flag_along(Kind.DOUBTFUL, Level.NOTE, message, centreline_mm[run]))
-    return flags
+        return doubts(self.centreline_mm, self.confidence, self.ends)
 
 
 def segment(
@@ -181,6 +167,7 @@ def _segment(
         centreline_mm,
         confidence,
         agreement,
+        ends_within(stored, centreline_mm, grid.spacing[2]) if model.card.tubular else (),
     )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import slicer
 
 from esophagus_suite.flags import Flag
-from esophagus_suite.models.pipeline import Segmentation, doubtful_stretches
+from esophagus_suite.models.doubts import doubts
+from esophagus_suite.models.pipeline import Segmentation
 from esophagus_suite.reports.summaries import model_line
 
 _ATTRIBUTE = "EsophagusSuite.Run"
@@ -21,6 +22,7 @@ class RunRecord:
     notes: list[str] = field(default_factory=list)
     centreline_mm: list[list[float]] = field(default_factory=list)
     confidence: list[float] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, result: Segmentation) -> "RunRecord":
@@ -30,6 +32,7 @@ class RunRecord:
             list(result.contour.notes),
             centreline_mm.tolist(),
             confidence.tolist(),
+            list(result.ends),
         )
 
     @classmethod
@@ -42,4 +45,4 @@ class RunRecord:
 
     @property
     def flags(self) -> list[Flag]:
-        return doubtful_stretches(np.array(self.centreline_mm), np.array(self.confidence))
+        return doubts(np.array(self.centreline_mm), np.array(self.confidence), self.ends)

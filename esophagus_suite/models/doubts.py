@@ -1,0 +1,46 @@
+"""Where a model's esophagus is most likely to be wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esophagus_suite.flags import Flag, Kind, Level, flag_along
+from esophagus_suite.geometry.grid import Grid
+from esophagus_suite.geometry.planes import runs
+from esophagus_suite.models.tracking import DOUBTFUL
+
+LOWER_END, UPPER_END = 0, -1  # as indices of a centreline
+# The network is as sure of a misplaced end as of any slice, so each is flagged by its usual error.
+_END_ERROR_MM = 9.0
+_AT_AN_END = {
+    LOWER_END: "Check that the contour ends where the organ joins the stomach.",
+    UPPER_END: "Check that the contour begins just below the cricoid.",
+}
+
+
+def ends_within(scan: Grid, centreline_mm: NDArray[np.float64], step_mm: float) -> tuple[int, ...]:
+    """The ends that the model placed, and not the edge of the scan."""
+    bottom, top = np.sort(scan.corners()[:, 2])[[0, -1]]
+    room_mm = centreline_mm[LOWER_END, 2] - bottom, top - centreline_mm[UPPER_END, 2]
+    return tuple(end for end, mm in zip(_AT_AN_END, room_mm, strict=True) if mm > step_mm / 2)
+
+
+def doubts(
+    centreline_mm: NDArray[np.float64], confidence: NDArray[np.float64], ends: Sequence[int] = ()
+) -> list[Flag]:
+    """A flag about each of `ends`, and on every other unsure or bridged stretch, from the top."""
+    flags, at_an_end = [], np.zeros(len(confidence), bool)
+    for end in ends:
+        around = centreline_mm[end] + np.outer([-1, 0, 1], [0, 0, _END_ERROR_MM])
+        flags.append(flag_along(Kind.DOUBTFUL, Level.NOTE, _AT_AN_END[end], around))
+        at_an_end |= abs(centreline_mm[:, 2] - centreline_mm[end, 2]) <= _END_ERROR_MM
+    for run in runs(confidence < DOUBTFUL):
+        if not confidence[run].all():
+            message = "The model lost the organ here, and the gap was bridged."
+        elif not at_an_end[run].all():
+            message = "The model is unsure here."
+        else:
+            continue
+        flags.append(flag_along(Kind.DOUBTFUL, Level.NOTE, message, centreline_mm[run]))
+    return sorted(flags, key=lambda flag: -flag.z_mm)
