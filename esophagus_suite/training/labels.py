@@ -33,10 +33,7 @@ class Labels:
 
 
 def from_contour(contour: Contour) -> Labels:
-    """A short esophagus says nothing of the slices beyond it, nor any of the slices in a gap.
-
-    One that runs off the bottom of the scan, as in a neck, does show where the organ begins.
-    """
+    """A short esophagus says nothing of the slices beyond it, nor any of the slices in a gap."""
     if not contour.is_esophagus:
         grid, voxels = upright(contour.mask)
         return Labels(Kind.FULL, grid, voxels, np.ones(voxels.shape, bool))
@@ -46,7 +43,7 @@ def from_contour(contour: Contour) -> Labels:
     grid, voxels = upright(tidied.mask)
     known = voxels.any(axis=(1, 2))
     whole = check.full_length and PARTIAL_MARK not in contour.name
-    if whole or known[0]:
+    if whole:
         first, last = np.flatnonzero(known)[[0, -1]]
         known[:first] = known[last:] = True
     kind = Kind.FULL if whole else Kind.PARTIAL

@@ -58,18 +58,18 @@ DEFAULT = Recipe(
     fittings={
         LOCALISER: Fitting(
             Stage((6.0, 4.0, 4.0), _TWO_WINDOWS, (32, 32, 64), _THICK_SLICE_STRIDES),
-            patch_zyx=(24, 40, 40),
-            batch=4,
-            steps=3000,
+            patch_zyx=(12, 32, 32),
+            batch=8,
+            steps=6000,
             learning_rate=0.003,
             near_organ_share=0.55,
             vary_anatomy=True,
         ),
         SEGMENTER: Fitting(
             Stage((3.0, 1.25, 1.25), _TWO_WINDOWS, (32, 64, 128), _THICK_SLICE_STRIDES),
-            patch_zyx=(24, 64, 64),
+            patch_zyx=(12, 64, 64),
             batch=4,
-            steps=6000,
+            steps=10000,
             learning_rate=0.003,
             near_organ_share=0.9,
             vary_anatomy=True,
