@@ -17,7 +17,7 @@ from esophagus_suite.cli.main import main as esophagus_suite
 from esophagus_suite.files.output import atomically
 
 ESOPHAGUS_STEPS, ESOPHAGUS_BATCH = (5000, 7000, 6500), 4  # round 1 has no unlabelled scans
-NECK_TARGET_STEPS, NECK_TARGET_BATCH = 6600, 2
+NECK_TARGET_STEPS, NECK_TARGET_BATCH = (6600, 7500), 2
 NECK_ORGANS = "SpinalCord,Brainstem,Esophagus,Larynx,Mandible,LeftParotid,RightParotid"
 NECK_TARGET_IS = (
     "An average treated head-and-neck volume, high-dose region and set-up margin included. "
@@ -43,12 +43,17 @@ def esophagus_rounds(data: Path, work: Path, hold_out: str | None) -> Iterator[R
 
 
 def neck_target_rounds(data: Path, work: Path) -> Iterator[Round]:
-    options: list[object] = [data / "neck/train", "--validation", data / "neck/validation"]
-    options += ["--without-organ", work / "cohorts/trunks", "--structure", "PTV70,PTV63,PTV56"]
-    options += ["--encoding", "mi", "--prior-set", NECK_ORGANS, "--optional-priors"]
-    options += ["--name", "zNeckTarget^AI", "--description", NECK_TARGET_IS]
-    options += ["--steps", NECK_TARGET_STEPS, "--batch", NECK_TARGET_BATCH]
-    yield work / "neck-target", options
+    """Each round fine-tunes the one before."""
+    folder = work / "neck-target"
+    for earlier, steps in enumerate(NECK_TARGET_STEPS):
+        options: list[object] = [data / "neck/train", "--validation", data / "neck/validation"]
+        options += ["--without-organ", work / "cohorts/trunks", "--structure", "PTV70,PTV63,PTV56"]
+        options += ["--encoding", "mi", "--prior-set", NECK_ORGANS, "--optional-priors"]
+        options += ["--name", "zNeckTarget^AI", "--description", NECK_TARGET_IS]
+        options += ["--steps", steps, "--batch", NECK_TARGET_BATCH, "--seed", earlier]
+        if earlier:
+            options += ["--init", folder / f"round-{earlier}"]
+        yield folder / f"round-{earlier + 1}", options
 
 
 def main() -> int:
