@@ -94,7 +94,7 @@ def test_the_installer_knows_the_projects_dependencies():
 
 
 def test_the_modules_load_before_anything_is_installed():
-    blocked = ["contourpy", "jinja2", "matplotlib", "onnxruntime", "tqdm"]
+    blocked = ["contourpy", "jinja2", "matplotlib", "onnxruntime", "skimage", "tqdm"]
     blocked += ["charset_normalizer", "highdicom", "loky", "openpyxl", "pandas", "scikit_posthocs"]
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({blocked})); "

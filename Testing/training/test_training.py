@@ -212,7 +212,7 @@ def test_each_recipe_fits_with_a_small_checkpoint(recipe, tmp_path):
 
 
 def test_fitting_needs_no_imaging_library():
-    blocked = ["SimpleITK", "pydicom", "onnxruntime", "contourpy", "matplotlib"]
+    blocked = ["SimpleITK", "pydicom", "onnxruntime", "contourpy", "skimage", "matplotlib"]
     code = f"import sys; sys.modules.update(dict.fromkeys({blocked})); "
     code += "import esophagus_suite.training.fitting"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
