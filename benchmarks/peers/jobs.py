@@ -1,14 +1,15 @@
 """One side of one comparison, in a process of its own: prints the median seconds of its work.
 
-    python jobs.py JOB FOLDER REPEATS
+    python jobs.py JOB FOLDER REPEATS [CALLS IN EACH]
 
 FOLDER holds `CT/`, `rs.dcm`, `mask.nrrd` and `other.nrrd`. Each job imports and loads what it needs
 and returns its work, so that a process with one repeat is also what a user's script would cost.
 """
 
+import gc
 import statistics
 import sys
-import time
+import timeit
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -230,14 +231,10 @@ def monai_training_step(folder: Path) -> Work:
     return work
 
 
-def main(job: str, folder: str, repeats: str) -> None:
-    work, seconds = globals()[job](Path(folder)), []
-    for _ in range(int(repeats)):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    # A loader's workers deliver in bursts, which a median would miss.
-    print(statistics.mean(seconds[10:]) if "training" in job else statistics.median(seconds))
+def main(job: str, folder: str, repeats: str, calls: str = "1") -> None:
+    work = globals()[job](Path(folder))
+    seconds = timeit.repeat(work, gc.enable, repeat=int(repeats), number=int(calls))
+    print(statistics.median(seconds) / int(calls))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def _run(command: list[object]) -> tuple[Cost, list[bytes]]:
     return Cost(float(seconds), float(megabytes)), printed
 
 
-def process(*command: object, repeats: int = 3) -> Cost:
+def process(*command: object, repeats: int = 5) -> Cost:
     costs = [_run(list(command))[0] for _ in range(repeats)]
     return Cost(statistics.median(each.seconds for each in costs), costs[-1].megabytes)
 
@@ -56,8 +56,8 @@ def script(job: str, folder: Path) -> Cost:
     return process(sys.executable, JOBS, job, folder, 1)
 
 
-def in_process(job: str, folder: Path, repeats: int = 3) -> Cost:
-    cost, printed = _run([sys.executable, JOBS, job, folder, repeats])
+def in_process(job: str, folder: Path, repeats: int = 7, calls: int = 1) -> Cost:
+    cost, printed = _run([sys.executable, JOBS, job, folder, repeats, calls])
     return Cost(float(printed[-1]), cost.megabytes)
 
 
@@ -78,8 +78,8 @@ def segmenting_on_a_gpu(folder: Path) -> Iterator[Row]:
     if choose_device("auto") != "cuda":
         print("segment on a GPU: unmeasured, since there is none")
         return
-    peers = {"nnU-Net, 2 patches": in_process("nnunet_gpu", folder, 7)}
-    yield "segment on a GPU, loaded", in_process("our_segment_gpu", folder, 7), peers
+    peers = {"nnU-Net, 2 patches": in_process("nnunet_gpu", folder)}
+    yield "segment on a GPU, loaded", in_process("our_segment_gpu", folder), peers
 
 
 def converting(folder: Path) -> Iterator[Row]:
@@ -121,8 +121,9 @@ def comparing(folder: Path) -> Iterator[Row]:
 
 
 def training(folder: Path) -> Iterator[Row]:
-    peers = {"MONAI": in_process("monai_training_step", folder, 42)}
-    yield "training step", in_process("our_training_step", folder, 42), peers
+    # Eight steps at a time, since a loader's workers deliver in bursts.
+    own, monai = (in_process(f"{side}_training_step", folder, 5, 8) for side in ("our", "monai"))
+    yield "training step", own, {"MONAI": monai}
 
 
 def helping(_: Path) -> Iterator[Row]:
