@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,7 @@ import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
-from pydicom.tag import ItemTag
+from pydicom.tag import ItemTag, Tag
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from esophagus_suite.errors import InputError
@@ -27,6 +28,7 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
 _ENCRYPTED = 0x1
 _DEFLATE64 = 9  # Windows packs large folders with it, and zipfile cannot read it
+_tag = cache(Tag)  # pydicom takes longer to look a keyword up than to read its value
 
 
 def starts_like_dicom(start: bytes) -> bool:
@@ -90,7 +92,7 @@ def _is_raw_and_sized(element: object) -> TypeGuard[RawDataElement]:
 
 def raw_values(dataset: Dataset, keyword: str, most: int | None = None) -> list[bytes]:
     """Numbers, codes or UIDs as text: many times faster than pydicom's object for each."""
-    value = getattr(dataset.get_item(keyword), "value", None)
+    value = getattr(dataset.get_item(_tag(keyword)), "value", None)
     if value is None:
         return []
     if not isinstance(value, bytes):  # it was used before, or is long and was read just now
@@ -98,6 +100,10 @@ def raw_values(dataset: Dataset, keyword: str, most: int | None = None) -> list[
         value = "\\".join(map(str, values)).encode()
     text = value.strip(b"\0 ")
     return text.split(b"\\", most or -1)[:most] if text else []
+
+
+def raw_text(dataset: Dataset, keyword: str) -> str:
+    return b" ".join(raw_values(dataset, keyword)).decode("latin-1")
 
 
 def items_of(dataset: Dataset, keyword: str) -> list[Dataset]:

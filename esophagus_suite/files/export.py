@@ -17,7 +17,7 @@ from esophagus_suite.files.contours import on_grid, open_contours
 from esophagus_suite.files.label_images import is_our_mask, write_label
 from esophagus_suite.files.output import atomically, check_new_folder, check_output_file
 from esophagus_suite.files.scans import Scan, decoded, series_of
-from esophagus_suite.geometry.grid import is_empty
+from esophagus_suite.geometry.grid import Grid, is_empty
 
 SUFFIXES = (".dcm", ".seg.dcm", ".nii", ".nii.gz", ".nrrd", ".seg.nrrd")
 _LONGEST_NAME = 64  # DICOM's limit
@@ -104,7 +104,8 @@ def write_contour(
     check_destination(path, [add_to])
     check_name(contour.name)
     check_references(path, ct, add_to, write_ct)
-    if ct is not None:
+    # DICOM takes its geometry from the CT, so a header's rounding is not worth a copy of the mask.
+    if ct is not None and not (_is_dicom_name(path) and ct.grid.matches(Grid.of(contour.mask))):
         contour = on_grid(contour, ct.grid)
     if ct is None or not _is_dicom_name(path):
         write_label(contour, path)
