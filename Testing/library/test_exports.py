@@ -314,4 +314,4 @@ def test_convert_and_compare_start_without_libraries_that_they_do_not_use():
     lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     convert, compare = (set(line.split()) for line in lines)
     assert "scipy" not in convert
-    assert not compare & {"scipy.ndimage", "skimage", "highdicom", "pandas", "onnxruntime"}
+    assert not compare & {"scipy", "skimage", "highdicom", "pandas", "onnxruntime"}

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 
 @dataclass(frozen=True)
@@ -22,29 +22,34 @@ def surface_distances(
     first: NDArray[np.bool_], second: NDArray[np.bool_], spacing_zyx_mm: NDArray[np.float64]
 ) -> tuple[Distances, Distances]:
     """From the first to the second, and back. Neither may be empty."""
-    (points, areas), (other_points, other_areas) = (
+    (corners, areas), (other_corners, other_areas) = (
         _surface(mask, spacing_zyx_mm) for mask in (first, second)
     )
     return (
-        Distances(_nearest_mm(points, other_points), areas),
-        Distances(_nearest_mm(other_points, points), other_areas),
+        Distances(_nearest_mm(corners, other_corners, spacing_zyx_mm), areas),
+        Distances(_nearest_mm(other_corners, corners, spacing_zyx_mm), other_areas),
     )
 
 
-def _nearest_mm(points: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
-    tree = KDTree(others, balanced_tree=False, compact_nodes=False)  # lattice points are even
-    return np.asarray(tree.query(points)[0])
+def _nearest_mm(
+    corners: NDArray[np.bool_], others: NDArray[np.bool_], spacing: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """With SimpleITK, since importing scipy would take ten times as long as a comparison."""
+    image = sitk.GetImageFromArray(others.view(np.uint8))
+    image.SetSpacing(spacing[::-1].tolist())
+    mm = sitk.SignedMaurerDistanceMap(image, squaredDistance=False, useImageSpacing=True)
+    return sitk.GetArrayViewFromImage(mm)[corners].clip(min=0).astype(np.float64)
 
 
 def _surface(
     mask: NDArray[np.bool_], spacing: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
     """The voxel corners that the surface passes, and the area of its facet at each."""
     padded = np.pad(mask, 1)
     count = padded.astype(np.uint8)
     for axis in range(3):
         count = np.delete(count, 0, axis) + np.delete(count, -1, axis)
-    corners = np.nonzero((count > 0) & (count < 8))
+    corners = (count > 0) & (count < 8)
     cubes = np.lib.stride_tricks.sliding_window_view(padded, (2, 2, 2))[corners]
     # Seen along an axis, a facet covers what is inside on one face of its cube and not the other.
     projections = [
@@ -52,7 +57,7 @@ def _surface(
         for axis in (1, 2, 3)
     ]
     areas = np.linalg.norm(np.column_stack(projections) * (spacing.prod() / spacing), axis=1)
-    return np.column_stack(corners) * spacing, areas
+    return corners, areas
 
 
 def _inside_share(faces: NDArray[np.bool_]) -> NDArray[np.float64]:
