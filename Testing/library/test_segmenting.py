@@ -69,6 +69,11 @@ def test_each_end_is_flagged_unless_it_is_the_edge_of_the_scan(chest, model, che
         assert at_ends(result) == [result.centreline_mm[end, 2]]
 
 
+def test_an_organ_that_leaves_the_scan_is_drawn_on_its_last_slice(chest, model):
+    between_the_networks_slices = chest[:, :, 40:62]
+    assert voxels_of(segment(between_the_networks_slices, model).contour.mask)[-1].any()
+
+
 def test_an_unsure_end_gets_one_flag_and_a_bridge_there_its_own():
     centreline_mm = np.outer(range(40), [0, 0, 3.0])
     confidence = np.array([0.6, 0.6, *[0.9] * 36, 0, 0.9])

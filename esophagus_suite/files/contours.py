@@ -140,8 +140,7 @@ def on_grid(contour: Contour, grid: Grid) -> Contour:
         if not voxels.any():
             raise InputError(f"the contour {contour.name!r} lies outside the CT")
         box, _ = cropped(contour.mask)
-        corners = grid.to_indices(box.corners())
-        if (corners < -0.5).any() or (corners + 0.5 > grid.size).any():
+        if not grid.holds(box.corners()):
             notes.append(_CUT_OFF)
         if not grid.shares_lattice(box):
             notes.append("The mask was resampled to the CT's grid.")

@@ -54,6 +54,11 @@ class Grid:
         """The centres of the eight corner voxels."""
         return self.to_points(list(product(*((0, length - 1) for length in self.size))))
 
+    def holds(self, points: ArrayLike) -> bool:
+        """Whether every point lies in a voxel of this grid."""
+        indices = self.to_indices(points) + 0.5
+        return bool(((indices >= 0) & (indices <= self.size)).all())
+
     def part(self, start: ArrayLike, stop: ArrayLike) -> Self:
         """The voxels from `start` up to `stop`, which may lie beyond this grid."""
         size = np.asarray(stop, int) - np.asarray(start, int)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from esophagus_suite.flags import Flag, Kind, Level, flag_along
-from esophagus_suite.geometry.grid import Grid
-from esophagus_suite.geometry.planes import runs
+from esophagus_suite.geometry.grid import Grid, cropped
+from esophagus_suite.geometry.planes import centres, runs
 from esophagus_suite.models.tracking import DOUBTFUL
 
 LOWER_END, UPPER_END = 0, -1  # as indices of a centreline
@@ -19,11 +20,15 @@ _AT_AN_END = {
 }
 
 
-def ends_within(scan: Grid, centreline_mm: NDArray[np.float64], step_mm: float) -> tuple[int, ...]:
+def ends_within(mask: sitk.Image) -> tuple[int, ...]:
     """The ends that the model placed, and not the edge of the scan."""
-    bottom, top = np.sort(scan.corners()[:, 2])[[0, -1]]
-    room_mm = centreline_mm[LOWER_END, 2] - bottom, top - centreline_mm[UPPER_END, 2]
-    return tuple(end for end, mm in zip(_AT_AN_END, room_mm, strict=True) if mm > step_mm / 2)
+    box, voxels = cropped(mask)
+    beyond = {LOWER_END: -1, UPPER_END: len(voxels)}
+    return tuple(
+        end
+        for end, (y, x) in zip(beyond, centres(voxels[list(beyond)]), strict=True)
+        if Grid.of(mask).holds(box.to_points([x, y, beyond[end]]))
+    )
 
 
 def doubts(

@@ -167,7 +167,7 @@ def _segment(
         centreline_mm,
         confidence,
         agreement,
-        ends_within(stored, centreline_mm, grid.spacing[2]) if model.card.tubular else (),
+        ends_within(mask) if model.card.tubular else (),
     )
 
 
@@ -210,6 +210,8 @@ def _without_fragments(probabilities: NDArray[np.float32]) -> NDArray[np.float32
 
 
 def _onto_ct(membership: sitk.Image, grid: Grid, *, tubular: bool) -> sitk.Image:
+    # The scan may go on for most of a slice past the network's last one.
+    membership = sitk.ZeroFluxNeumannPad(membership, (0, 0, 0), (0, 0, 1))
     start, stop = overlap(grid, Grid.of(membership), margin=1)
     part, voxels = upright(resample(membership, grid.part(start, stop)) > 0.5)
     if tubular:  # a slice between two of the network's can come out in pieces

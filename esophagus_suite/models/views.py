@@ -39,5 +39,6 @@ def box_around(
     first, last = corners.min(axis=0), corners.max(axis=0)
     # Whole steps from the first slice, so slices of the network's thickness pass unblurred.
     steps = np.floor((points.min(axis=0) - np.asarray(margin_mm) - first) / spacing).clip(min=0)
-    high = np.minimum(points.max(axis=0) + np.asarray(margin_mm), last)
+    # Never rounded up past the scan, where the last slice would show only air.
+    high = np.minimum(points.max(axis=0) + np.asarray(margin_mm), last - 0.48 * spacing)
     return Grid.spanning(first + steps * spacing, high, spacing)

@@ -59,7 +59,7 @@ def end_findings(stack: Stack, scan: Grid | None, model_mask: sitk.Image | None)
     findings = []
     for index, side, outward in ((stack.extent[0], "lower", -1), (stack.extent[-1], "upper", 1)):
         point, message = stack.points_mm[index], None
-        if scan is not None and _leaves(scan, point + outward * stack.grid.steps[:, 2]):
+        if scan is not None and not scan.holds(point + outward * stack.grid.steps[:, 2]):
             message = f"The {side} end is at the edge of the scan; the organ may go on."
         elif model_mask is not None:
             beyond_mm = (outward * (cropped(model_mask)[0].corners()[:, 2] - point[2])).max()
@@ -76,8 +76,3 @@ def end_findings(stack: Stack, scan: Grid | None, model_mask: sitk.Image | None)
         )
         findings.append(stack.finding(Kind.TRUNCATED, Level.NOTE, stack.extent[:1], message))
     return findings
-
-
-def _leaves(scan: Grid, point: NDArray[np.float64]) -> bool:
-    index = scan.to_indices(point)
-    return bool((index < -0.5).any() or (index + 0.5 > scan.size).any())
