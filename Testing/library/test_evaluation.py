@@ -92,7 +92,8 @@ def test_the_summary_counts_a_refusal_and_not_a_learnt_case_and_a_rerun_resumes(
     records = {path: path.stat().st_mtime_ns for path in (root / "out").glob(".*/*.json")}
     result = json.loads(cli(*arguments, "--json").out)
     assert (result["cases"], result["in_summary"], result["trained_on"]) == (6, 3, 1)
-    assert result["summary"][0]["mean_dice"] == pytest.approx((above + 1 + 0) / 3)
+    sharing_a_scan = (above + 1) / 2
+    assert result["summary"][0]["mean_dice"] == pytest.approx((sharing_a_scan + 0) / 2)
     assert [row["patients"] for row in result["failures"]][::3] == [1, 2]
     assert records
     assert records == {path: path.stat().st_mtime_ns for path in records}

@@ -131,6 +131,7 @@ class Scorer:
         table = table.astype(dict.fromkeys(_FIGURES + _SHAPES, float))
         table["model"] = pd.Categorical(table["model"], table["model"].unique())
         table["region"] = pd.Categorical(table["region"], [WHOLE, *REGIONS])
+        table["patient"] = _joined(table["patient"], pd.Series([row.get("scan") for row in rows]))
         # A model has half seen a patient's other scans, and two models need the same cases.
         table["trained_on"] = table.groupby("patient")["trained_on"].transform("any")
         remarks = dict.fromkeys(f"{row['label']}: {row['note']}" for row in rows if "note" in row)
@@ -158,6 +159,14 @@ class Scorer:
             if not any(key in case.columns for case in self.cases):
                 raise InputError(f"the cohort has no table with a column {key}")
         return keys
+
+
+def _joined(patients: pd.Series, scans: pd.Series) -> pd.Series:
+    """Patients who share a scan are one, as when each observer has a copy of it."""
+    for _, holders in scans.groupby(scans):
+        same = patients[holders.index]
+        patients = patients.mask(patients.isin(same), same.iloc[0])
+    return patients
 
 
 def evaluate(
