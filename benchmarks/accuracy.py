@@ -68,11 +68,13 @@ def scores(draft: Draft, reference: Contour, *, partial: bool = False) -> dict[s
         "hd95_mm": result.hd95_mm or np.nan,
         "volume_%": 100 * (result.volume_cc / result.reference_volume_cc - 1),
     }
-    if result.dice and not partial:
+    if result.dice:
         ours, theirs = (
             cropped(each.mask)[0].corners()[[0, -1], 2] for each in (draft.contour, reference)
         )
         row["lower_end_mm"], row["upper_end_mm"] = ours - theirs
+        if partial:
+            del row["lower_end_mm"]
     return row
 
 
@@ -136,15 +138,15 @@ def score_necks(data: Path, model: Model) -> None:
         draft = attempt(read_ct(case / "ct.nii.gz").image, model)
         row = scores(draft, read_contour(case / labels, structure=structure), partial=True)
         print(name, *(f"{key} {value:.3f}" for key, value in row.items()))
-    dices, heads = [], []
+    rows, heads = [], []
     for path in sorted(data.glob("neck/validation/*/structures/Esophagus.nii.gz")):
         ct, reference = read_ct(path.parents[1] / "ct.nii.gz").image, read_contour(path)
-        dices.append(scores(attempt(ct, model), reference, partial=True)["dice"])
+        rows.append(scores(attempt(ct, model), reference, partial=True))
         grid, top = Grid.of(ct), cropped(reference.mask)[0].corners()[-1]
         start = round(grid.to_indices(top)[2] + 20 / grid.spacing[2])
         if start + 2 <= grid.size[2]:
             heads.append(ct[:, :, start:])
-    print(f"neck: mean Dice {np.mean(dices):.3f}, lowest {min(dices):.3f}, of {len(dices)}")
+    print("necks:", pd.DataFrame(rows).describe().round(3), sep="\n")
     print_declined("heads", heads, model)
 
 

@@ -78,7 +78,7 @@ def test_an_unsure_end_gets_one_flag_and_a_bridge_there_its_own():
     centreline_mm = np.outer(range(40), [0, 0, 3.0])
     confidence = np.array([0.6, 0.6, *[0.9] * 36, 0, 0.9])
     flags = doubts(centreline_mm, confidence, (LOWER_END, UPPER_END))
-    assert [flag.z_range_mm for flag in flags] == [(108, 126), (114, 114), (-9, 9)]
+    assert [flag.z_range_mm for flag in flags] == [(99, 126), (114, 114), (-9, 9)]
 
 
 def test_scans_without_the_organ_get_no_contour(chest, model):

@@ -13,7 +13,8 @@ from esophagus_suite.models.tracking import DOUBTFUL
 
 LOWER_END, UPPER_END = 0, -1  # as indices of a centreline
 # The network is as sure of a misplaced end as of any slice, so each is flagged by its usual error.
-_END_ERROR_MM = 9.0
+# The upper end mostly lies too high, behind the larynx.
+_AROUND_MM = {LOWER_END: (-9, 0, 9), UPPER_END: (-18, 0, 9)}
 _AT_AN_END = {
     LOWER_END: "Check that the contour ends where the organ joins the stomach.",
     UPPER_END: "Check that the contour begins just below the cricoid.",
@@ -37,9 +38,9 @@ def doubts(
     """A flag about each of `ends`, and on every other unsure or bridged stretch, from the top."""
     flags, at_an_end = [], np.zeros(len(confidence), bool)
     for end in ends:
-        around = centreline_mm[end] + np.outer([-1, 0, 1], [0, 0, _END_ERROR_MM])
+        around = centreline_mm[end] + np.outer(_AROUND_MM[end], [0, 0, 1])
         flags.append(flag_along(Kind.DOUBTFUL, Level.NOTE, _AT_AN_END[end], around))
-        at_an_end |= abs(centreline_mm[:, 2] - centreline_mm[end, 2]) <= _END_ERROR_MM
+        at_an_end |= (around[0, 2] <= centreline_mm[:, 2]) & (centreline_mm[:, 2] <= around[-1, 2])
     for run in runs(confidence < DOUBTFUL):
         if not confidence[run].all():
             message = "The model lost the organ here, and the gap was bridged."
