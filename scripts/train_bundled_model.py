@@ -1,6 +1,6 @@
 """Train a bundled model with `esophagus-suite train`. Run it again to resume.
 
-    python scripts/train_bundled_model.py esophagus DATA WORK [--hold-out CASE]
+    python scripts/train_bundled_model.py esophagus DATA WORK [--hold-out CASE] [--steps N...]
     python scripts/train_bundled_model.py neck-target DATA WORK
 
 DATA holds the public cases that docs/model.md lists. The last folder written in WORK is the model.
@@ -8,16 +8,17 @@ DATA holds the public cases that docs/model.md lists. The last folder written in
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import public_cohorts
+from completed_necks import TARGETS
 
 from esophagus_suite.cli.main import main as esophagus_suite
 from esophagus_suite.files.output import atomically
 
 ESOPHAGUS_STEPS, ESOPHAGUS_BATCH = (5000, 7000, 6500), 4  # round 1 has no unlabelled scans
-NECK_TARGET_STEPS, NECK_TARGET_BATCH = (6600, 7500), 2
+NECK_TARGET_STEPS, NECK_TARGET_BATCH = (6600, 7500, 5000), 2
 NECK_ORGANS = "SpinalCord,Brainstem,Esophagus,Larynx,Mandible,LeftParotid,RightParotid"
 NECK_TARGET_IS = (
     "An average treated head-and-neck volume, high-dose region and set-up margin included. "
@@ -27,12 +28,14 @@ NECK_TARGET_IS = (
 type Round = tuple[Path, list[object]]
 
 
-def esophagus_rounds(data: Path, work: Path, hold_out: str | None) -> Iterator[Round]:
+def esophagus_rounds(
+    data: Path, work: Path, hold_out: str | None, lengths: Sequence[int]
+) -> Iterator[Round]:
     """Each round labels the unlabelled scans for the next."""
     cohorts, folder = work / "cohorts", work / (f"without-{hold_out}" if hold_out else "esophagus")
     experts = {Path(case).name: data / case for case in public_cohorts.EXPERT_CASES}
     validation = experts.pop(hold_out) if hold_out else data / "chest-validation"
-    for number, steps in enumerate(ESOPHAGUS_STEPS, 1):
+    for number, steps in enumerate(lengths, 1):
         options: list[object] = [*experts.values(), cohorts / "neck", "--validation", validation]
         options += ["--without-organ", cohorts / "heads", "--without-organ", cohorts / "abdomen"]
         options += ["--steps", steps, "--batch", ESOPHAGUS_BATCH, "--seed", number]
@@ -43,11 +46,12 @@ def esophagus_rounds(data: Path, work: Path, hold_out: str | None) -> Iterator[R
 
 
 def neck_target_rounds(data: Path, work: Path) -> Iterator[Round]:
-    """Each round fine-tunes the one before."""
-    folder = work / "neck-target"
-    for earlier, steps in enumerate(NECK_TARGET_STEPS):
-        options: list[object] = [data / "neck/train", "--validation", data / "neck/validation"]
-        options += ["--without-organ", work / "cohorts/trunks", "--structure", "PTV70,PTV63,PTV56"]
+    """Each round fine-tunes the one before, the last on necks with a skull and a chest."""
+    cohorts, folder = work / "cohorts", work / "neck-target"
+    necks = data / "neck/train", data / "neck/train", cohorts / "completed"
+    for earlier, (steps, cohort) in enumerate(zip(NECK_TARGET_STEPS, necks, strict=True)):
+        options: list[object] = [cohort, "--validation", data / "neck/validation"]
+        options += ["--without-organ", cohorts / "trunks", "--structure", ",".join(TARGETS)]
         options += ["--encoding", "mi", "--prior-set", NECK_ORGANS, "--optional-priors"]
         options += ["--name", "zNeckTarget^AI", "--description", NECK_TARGET_IS]
         options += ["--steps", steps, "--batch", NECK_TARGET_BATCH, "--seed", earlier]
@@ -66,6 +70,9 @@ def main() -> int:
         choices=[Path(case).name for case in public_cohorts.EXPERT_CASES],
         help="keep this expert case from every round, for benchmarks/accuracy.py",
     )
+    parser.add_argument(
+        "--steps", type=int, nargs="+", default=ESOPHAGUS_STEPS, help="of each esophagus round"
+    )
     options = parser.parse_args()
     data, work = options.data, options.work
     if not (work / "cohorts").exists():
@@ -73,7 +80,7 @@ def main() -> int:
             public_cohorts.write_esophagus_cohorts(data, draft)
             public_cohorts.write_neck_target_cohorts(data, draft)
     rounds = (
-        esophagus_rounds(data, work, options.hold_out)
+        esophagus_rounds(data, work, options.hold_out, options.steps)
         if options.model == "esophagus"
         else neck_target_rounds(data, work)
     )

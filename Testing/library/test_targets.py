@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from esophagus_suite.errors import InputError, OrganNotFoundError
 from esophagus_suite.files.cohorts import Case
 from esophagus_suite.files.scans import read_ct
-from esophagus_suite.geometry.grid import Grid
+from esophagus_suite.geometry.grid import Grid, cropped
 from esophagus_suite.metrics.comparison import compare
 from esophagus_suite.models.margins import contracted
 from esophagus_suite.models.model import load_model
@@ -99,10 +99,15 @@ def test_the_neck_target_is_a_ctv_only_with_a_margin(data, neck_model):
         segment(ct.image, neck_model, margin_mm=float("nan"))
 
 
-@pytest.mark.parametrize("scan", ["totalsegmentator/abdomen/ct.nii.gz", "dicom/lctsc-s1-101"])
-def test_the_neck_model_declines_an_abdomen_and_raised_arms(data, neck_model, scan):
+@pytest.mark.parametrize("scan", ["totalsegmentator/abdomen", "chest-validation/lidc-0001"])
+def test_the_neck_model_declines_scans_without_a_neck(data, neck_model, scan):
     with pytest.raises(OrganNotFoundError):
-        segment(read_ct(data / scan).image, neck_model)
+        segment(read_ct(data / scan / "ct.nii.gz").image, neck_model)
+
+
+def test_the_neck_model_does_not_take_raised_arms_for_necks(data, neck_model):
+    box, _ = cropped(segment(read_ct(data / "dicom/lctsc-s1-101").image, neck_model).contour.mask)
+    assert 100 < box.size[0] * box.spacing[0] < 200  # the arms are 500 mm across
 
 
 def test_a_model_draws_nothing_below_its_least_agreement(data, neck_model):
