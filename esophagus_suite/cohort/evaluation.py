@@ -164,8 +164,8 @@ class Scorer:
 def _joined(patients: pd.Series, scans: pd.Series) -> pd.Series:
     """Patients who share a scan are one, as when each observer has a copy of it."""
     for _, holders in scans.groupby(scans):
-        same = patients[holders.index]
-        patients = patients.mask(patients.isin(same), same.iloc[0])
+        if len(same := patients[holders.index].unique()) > 1:
+            patients = patients.mask(patients.isin(same), same[0])
     return patients
 
 
