@@ -102,10 +102,6 @@ def raw_values(dataset: Dataset, keyword: str, most: int | None = None) -> list[
     return text.split(b"\\", most or -1)[:most] if text else []
 
 
-def raw_text(dataset: Dataset, keyword: str) -> str:
-    return b" ".join(raw_values(dataset, keyword)).decode("latin-1")
-
-
 def items_of(dataset: Dataset, keyword: str) -> list[Dataset]:
     """A sequence's items. After a damaged length, pydicom takes some items for mere elements."""
     items = list(dataset.get(keyword) or [])

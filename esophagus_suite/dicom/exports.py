@@ -17,7 +17,6 @@ from esophagus_suite.dicom.datasets import (
     File,
     files_in,
     parsing,
-    raw_text,
     raw_values,
     read_dataset,
     size_of,
@@ -149,14 +148,14 @@ class DicomExport:
         )
 
     def _add(self, header: Dataset, file: File) -> None:
-        kind = raw_text(header, "SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
+        kind = _text(header, "SOPClassUID") or header.file_meta.MediaStorageSOPClassUID
         if kind != uid.CTImageStorage and kind not in _MULTI_FRAME:
-            modality = raw_text(header, "Modality")
+            modality = _text(header, "Modality")
             self._objects["other DICOM" if modality in ("", "CT") else modality].append(file)
         elif projection := _PROJECTIONS.intersection(raw_values(header, "ImageType")):
             self._objects[f"a CT projection ({min(projection).decode()})"].append(file)
         else:
-            if (series_uid := raw_text(header, "SeriesInstanceUID")) not in self._candidates:
+            if (series_uid := _text(header, "SeriesInstanceUID")) not in self._candidates:
                 self._candidates[series_uid] = _candidate(header)
             # Keyed by instance and place, so that a file that was copied twice counts once.
             for each in slices_of(read_dataset(file) if kind in _MULTI_FRAME else header, file):
@@ -167,7 +166,7 @@ def open_drawn(file: File) -> Drawn:
     """A structure set or a segmentation, whichever the file is."""
     with parsing(file):
         header = _read_header(file)
-        is_segmentation = header is not None and raw_text(header, "Modality") == "SEG"
+        is_segmentation = header is not None and _text(header, "Modality") == "SEG"
     return Segmentation(file) if is_segmentation else StructureSet(file)
 
 
@@ -203,10 +202,14 @@ def _digest(file: File) -> bytes:
         return sha256(file.read_bytes()).digest()
 
 
+def _text(header: Dataset, keyword: str) -> str:
+    return b" ".join(raw_values(header, keyword)).decode("latin-1")
+
+
 def _candidate(header: Dataset) -> _Candidate:
     description, suspected = str(header.get("SeriesDescription") or ""), ""
-    device = raw_text(header, "ManufacturerModelName")
-    origin = f"{description} {raw_text(header, 'ImageType')} {device}"
+    device = _text(header, "ManufacturerModelName")
+    origin = f"{description} {_text(header, 'ImageType')} {device}"
     if _CONE_BEAM.search(origin) or _TREATMENT_IMAGER.search(device):
         suspected = "a cone-beam or megavoltage CT"
     elif _PROJECTION.search(description):
