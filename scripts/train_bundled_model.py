@@ -8,7 +8,7 @@ DATA holds the public cases that docs/model.md lists. The last folder written in
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import public_cohorts
@@ -28,11 +28,19 @@ NECK_TARGET_IS = (
 type Round = tuple[Path, list[object]]
 
 
+def _written(folder: Path, write: Callable[[Path, Path], None], data: Path) -> Path:
+    if not folder.exists():
+        with atomically(folder) as draft:
+            write(data, draft)
+    return folder
+
+
 def esophagus_rounds(
     data: Path, work: Path, hold_out: str | None, lengths: Sequence[int]
 ) -> Iterator[Round]:
     """Each round labels the unlabelled scans for the next."""
-    cohorts, folder = work / "cohorts", work / (f"without-{hold_out}" if hold_out else "esophagus")
+    cohorts = _written(work / "esophagus-cohorts", public_cohorts.write_esophagus_cohorts, data)
+    folder = work / (f"without-{hold_out}" if hold_out else "esophagus")
     experts = {Path(case).name: data / case for case in public_cohorts.EXPERT_CASES}
     validation = experts.pop(hold_out) if hold_out else data / "chest-validation"
     for number, steps in enumerate(lengths, 1):
@@ -47,7 +55,8 @@ def esophagus_rounds(
 
 def neck_target_rounds(data: Path, work: Path) -> Iterator[Round]:
     """Each round fine-tunes the one before, the last on necks with a skull and a chest."""
-    cohorts, folder = work / "cohorts", work / "neck-target"
+    cohorts = _written(work / "neck-target-cohorts", public_cohorts.write_neck_target_cohorts, data)
+    folder = work / "neck-target"
     necks = data / "neck/train", data / "neck/train", cohorts / "completed"
     for earlier, (steps, cohort) in enumerate(zip(NECK_TARGET_STEPS, necks, strict=True)):
         options: list[object] = [cohort, "--validation", data / "neck/validation"]
@@ -75,10 +84,6 @@ def main() -> int:
     )
     options = parser.parse_args()
     data, work = options.data, options.work
-    if not (work / "cohorts").exists():
-        with atomically(work / "cohorts") as draft:
-            public_cohorts.write_esophagus_cohorts(data, draft)
-            public_cohorts.write_neck_target_cohorts(data, draft)
     rounds = (
         esophagus_rounds(data, work, options.hold_out, options.steps)
         if options.model == "esophagus"
