@@ -30,7 +30,9 @@ def write_esophagus_cohorts(data: Path, folder: Path) -> None:
         if len(slices) * slice_mm < 50 or drawn_mm2[slices].mean() > 260:
             continue
         if len(np.intersect1d(slices, whole)) * slice_mm >= 20:
-            _write_part(case, slice(whole.start, whole.stop), folder / "neck", ["Esophagus"])
+            # Cut where the contour stops, so that its upper end is learnt as an end.
+            lowest = max(whole.start, int(slices[0]))
+            _write_part(case, slice(lowest, whole.stop), folder / "neck", ["Esophagus"])
         head = max(int(slices[-1] + 1 + 12 / slice_mm), whole.start)
         if (whole.stop - head) * slice_mm >= 60:
             _write_part(case, slice(head, whole.stop), folder / "heads", [])

@@ -236,6 +236,15 @@ def test_a_partial_contour_teaches_nothing_beyond_its_slices():
     assert torch.equal(logits.grad != 0, weight != 0)
 
 
+def test_only_a_contour_that_runs_off_the_bottom_teaches_where_its_other_end_is():
+    in_a_neck, from_the_top = (
+        labels.from_contour(contour(tube(slices=each))) for each in (slice(20), slice(60, None))
+    )
+    assert in_a_neck.kind == from_the_top.kind == Kind.PARTIAL
+    assert in_a_neck.known.all()
+    assert np.array_equal(from_the_top.known[:, 0, 0], from_the_top.mask.any(axis=(1, 2)))
+
+
 def test_skipped_slices_are_interpolated_and_a_far_speck_makes_no_contour_whole():
     sparse, whole = example(range(5, 75, 2)), example(range(5, 74))
     assert sparse.label.mean() == pytest.approx(whole.label.mean(), rel=0.02)

@@ -43,6 +43,10 @@ class Card:
             raise ValueError("least_agreement must be from 0 to 1")
 
     @property
+    def self_trained(self) -> bool:
+        return any("model_labelled" in each["cases"] for each in self.training.get("rounds", []))
+
+    @property
     def is_target(self) -> bool:
         return all(map(is_target, self.labels))
 

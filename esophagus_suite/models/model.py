@@ -10,10 +10,6 @@ from scipy.special import expit
 from esophagus_suite.models.backends import Backend, choose_device, onnx_backend, torch_backend
 from esophagus_suite.models.card import Card, model_folder, read_card
 
-# In logits. A network draws unfamiliar scans too thin, and its pupils would thin them further.
-# One that has been a pupil itself has made up for most of that.
-_FIRST_TEACHERS_GENEROSITY, _LATER_GENEROSITY = 1.2, 0.3
-
 
 @dataclass(frozen=True)
 class Model:
@@ -39,14 +35,9 @@ class Model:
         priors = self.card.prior_encoding.channels(value_map, hounsfield)
         layers = np.stack([*stage.windowed(hounsfield), *priors], dtype=np.float32)
         channels = np.pad(layers, [(0, 0), *padding], mode="edge")
+        result = expit(run(channels))
         if as_teacher:
-            both = run(channels), run(channels[..., ::-1].copy())[..., ::-1]
-            rounds = self.card.training.get("rounds", [])
-            was_pupil = any("model_labelled" in each["cases"] for each in rounds)
-            generosity = _LATER_GENEROSITY if was_pupil else _FIRST_TEACHERS_GENEROSITY
-            result = expit(np.add(both, generosity)).mean(axis=0)
-        else:
-            result = expit(run(channels))
+            result = (result + expit(run(channels[..., ::-1].copy())[..., ::-1])) / 2
         return np.asarray(result[tuple(map(slice, hounsfield.shape))], np.float32)
 
 

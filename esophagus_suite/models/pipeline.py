@@ -24,6 +24,7 @@ from esophagus_suite.geometry.grid import (
     upright,
 )
 from esophagus_suite.metrics.overlap import dice
+from esophagus_suite.models.calibre import tube_of_usual_calibre
 from esophagus_suite.models.card import Card, is_target
 from esophagus_suite.models.doubts import doubts, ends_within
 from esophagus_suite.models.margins import check_margin, contracted
@@ -129,7 +130,7 @@ def _segment(
     name, centreline_mm, confidence = model.card.structure, np.empty((0, 3)), np.empty(0)
     foreseen, agreement = average_onto(guide, grid), None
     if model.card.tubular:
-        tube = tube_in(probabilities, foreseen, stage)
+        tube = (tube_of_usual_calibre if as_teacher else tube_in)(probabilities, foreseen, stage)
         membership, confidence = tube.membership, tube.confidence
         centreline_mm = grid.to_points(tube.path[:, ::-1])
         if (confidence >= _SURE).sum() * grid.spacing[2] < _LEAST_SURE_MM:

@@ -18,8 +18,8 @@ from esophagus_suite.training.examples import Kind
 
 _SURE = 0.76
 _UNSURE_RADIUS_MM = 35.0
-# A teacher's ends are its least reliable part, and a pupil would copy any shortening.
-_END_INSIDE_MM, _END_OUTSIDE_MM = 6.0, 36.0
+# A teacher's ends are its least reliable part, and a pupil would copy any error there.
+_ABOVE_LOWER_END_MM, _BELOW_UPPER_END_MM, _END_OUTSIDE_MM = 6.0, 18.0, 36.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,10 @@ class Labels:
 
 
 def from_contour(contour: Contour) -> Labels:
-    """A short esophagus says nothing of the slices beyond it, nor any of the slices in a gap."""
+    """A short esophagus says nothing of the slices beyond it, nor any of the slices in a gap.
+
+    One that runs off the bottom of the scan, as in a neck, does show where the organ begins.
+    """
     if not contour.is_esophagus:
         grid, voxels = upright(contour.mask)
         return Labels(Kind.FULL, grid, voxels, np.ones(voxels.shape, bool))
@@ -43,7 +46,7 @@ def from_contour(contour: Contour) -> Labels:
     grid, voxels = upright(tidied.mask)
     known = voxels.any(axis=(1, 2))
     whole = check.full_length and PARTIAL_MARK not in contour.name
-    if whole:
+    if whole or known[0]:
         first, last = np.flatnonzero(known)[[0, -1]]
         known[:first] = known[last:] = True
     kind = Kind.FULL if whole else Kind.PARTIAL
@@ -68,8 +71,9 @@ def from_teacher(result: Segmentation) -> Labels:
         y, x = np.argwhere(voxels[organ[np.abs(organ - z).argmin()]]).mean(axis=0)
         z_mm = grid.to_points([x, y, z])[2]
         within_mm = min(z_mm - heights_mm[0], heights_mm[-1] - z_mm)
+        inner = heights_mm[0] + _ABOVE_LOWER_END_MM <= z_mm <= heights_mm[-1] - _BELOW_UPPER_END_MM
         sure = np.interp(z_mm, heights_mm, result.confidence) >= _SURE
-        if within_mm > -outside_mm and (within_mm < _END_INSIDE_MM or not sure or abrupt[z]):
+        if within_mm > -outside_mm and (not inner or not sure or abrupt[z]):
             away_mm = np.hypot((rows - y) * grid.spacing[1], (columns - x) * grid.spacing[0])
             known[z] = away_mm > _UNSURE_RADIUS_MM + np.clip(-within_mm, 0, _END_OUTSIDE_MM)
     return Labels(Kind.MODEL_LABELLED, grid, voxels, known)

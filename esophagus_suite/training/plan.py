@@ -49,7 +49,8 @@ class Plan:
 
     @property
     def fittings(self) -> dict[str, Fitting]:
-        fine_tuning = self.initial is not None and not self.unlabelled
+        # A teacher that has seen only contours is the one model that is meant to be outgrown.
+        fine_tuning = self.initial and (not self.unlabelled or read_card(self.initial).self_trained)
         return {
             name: replace(
                 fitting,

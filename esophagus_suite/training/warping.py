@@ -18,6 +18,7 @@ _MIRRORED_SHARE = 0.3
 # The expert scans have thin organs; this range of widths covers those of other expert contours.
 _WIDENING = (0.88, 1.5)
 _WIDTH_SPREAD, _NUDGE_MM, _BEND_MM = 0.12, 2.0, 4.0
+_SHEAR_SPREAD = 0.22  # the organ may lie beside the trachea as well as behind it
 _LATTICE_STEP_ZYX = (1.5, 4, 4)  # voxels; the warp is smooth, so it is worked out only this often
 
 
@@ -74,6 +75,8 @@ def _lattice(
         )
     ]
     offsets_mm = np.tensordot(_random_affine(rng), np.meshgrid(*axes, indexing="ij"), axes=1)
+    if fitting.vary_anatomy and fitting.tubular:
+        offsets_mm[2] += offsets_mm[1] * rng.normal(0, _SHEAR_SPREAD)
     if fitting.vary_anatomy:
         bend = _smooth_noise(rng, (3, 3, 4, 4), offsets_mm.shape[1:])
         offsets_mm += bend * rng.uniform(0, _BEND_MM)
