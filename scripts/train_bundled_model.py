@@ -17,7 +17,7 @@ from completed_necks import TARGETS
 from esophagus_suite.cli.main import main as esophagus_suite
 from esophagus_suite.files.output import atomically
 
-ESOPHAGUS_STEPS, ESOPHAGUS_BATCH = (5000, 7000, 6500), 4  # round 1 has no unlabelled scans
+ESOPHAGUS_STEPS, ESOPHAGUS_BATCH = (5000, 7000, 6500, 2400), 4  # round 1 is on contours alone
 NECK_TARGET_STEPS, NECK_TARGET_BATCH = (6600, 7500, 5000), 2
 NECK_ORGANS = "SpinalCord,Brainstem,Esophagus,Larynx,Mandible,LeftParotid,RightParotid"
 NECK_TARGET_IS = (

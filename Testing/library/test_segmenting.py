@@ -88,6 +88,32 @@ def test_scans_without_the_organ_get_no_contour(chest, model):
             segment(scan, model)
 
 
+def test_a_short_piece_counts_only_near_an_end_of_the_scan(model):
+    def by_brightness(channels):
+        return 20 * channels[0]
+
+    credulous = replace(model, backends=dict.fromkeys(model.backends, by_brightness))
+
+    def drawn_slices(slices):
+        ct = TALL.image(np.where(tube(slices=slices), 200, -100).astype(np.int16))
+        return voxels_of(segment(ct, credulous).contour.mask).any(axis=(1, 2)).sum()
+
+    assert [drawn_slices(each) for each in (slice(10), slice(70, 80), slice(25, 55))] == [
+        10,
+        10,
+        30,
+    ]
+    with pytest.raises(OrganNotFoundError):
+        drawn_slices(slice(35, 45))
+
+
+@pytest.mark.parametrize("first_slice", [0, 1])
+def test_a_loop_of_bowel_is_not_an_esophagus(data, model, first_slice):
+    abdomen = read_ct(data / "totalsegmentator/abdomen/ct.nii.gz").image
+    with pytest.raises(OrganNotFoundError):
+        segment(abdomen[:, :, first_slice:], model)
+
+
 def test_tracking_drops_a_decoy_keeps_a_faint_slice_and_owns_up_to_a_bridge():
     probabilities = tube().astype(np.float32)
     probabilities[20] *= 0.3

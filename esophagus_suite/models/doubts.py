@@ -13,7 +13,7 @@ from esophagus_suite.models.tracking import DOUBTFUL
 
 LOWER_END, UPPER_END = 0, -1  # as indices of a centreline
 # The network is as sure of a misplaced end as of any slice, so each is flagged by its usual error.
-# The upper end mostly lies too high, behind the larynx.
+# The upper end is more often too high, behind the larynx, than too low.
 _AROUND_MM = {LOWER_END: (-9, 0, 9), UPPER_END: (-18, 0, 9)}
 _AT_AN_END = {
     LOWER_END: "Check that the contour ends where the organ joins the stomach.",

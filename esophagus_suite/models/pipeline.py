@@ -41,6 +41,7 @@ _COURSE = (0.1, 0.15, 1.0)  # how far the organ may stray for each millimetre of
 _WORTH_A_LOOK = 0.15
 _FRAGMENT_SHARE = 0.05  # of the largest piece
 _SURE, _LEAST_SURE_MM = 0.8, 12.0  # a scan without the organ still yields a few faint slices
+_SHORT_MM = 60.0
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,8 @@ def _segment(
         tube = (tube_of_usual_calibre if as_teacher else tube_in)(probabilities, foreseen, stage)
         membership, confidence = tube.membership, tube.confidence
         centreline_mm = grid.to_points(tube.path[:, ::-1])
-        if (confidence >= _SURE).sum() * grid.spacing[2] < _LEAST_SURE_MM:
+        sure_mm = (confidence >= _SURE).sum() * grid.spacing[2]
+        if sure_mm < _LEAST_SURE_MM or _is_adrift(centreline_mm, Grid.of(guide)):
             raise _not_found(model)
         if not anatomy.is_full_length(len(confidence) * grid.spacing[2]):
             name = anatomy.as_partial(name)
@@ -170,6 +172,13 @@ def _segment(
         agreement,
         ends_within(mask) if model.card.tubular else (),
     )
+
+
+def _is_adrift(centreline_mm: NDArray[np.float64], patient: Grid) -> bool:
+    """A short piece of esophagus runs off the scan. One amid the patient is bowel or a vessel."""
+    lowest, highest = centreline_mm[[0, -1], 2]
+    bottom, top = patient.corners()[[0, -1], 2]
+    return bool(highest - lowest < _SHORT_MM and min(lowest - bottom, top - highest) > _SHORT_MM)
 
 
 def _not_found(model: Model) -> OrganNotFoundError:
