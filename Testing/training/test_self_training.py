@@ -8,6 +8,7 @@ from scipy.special import expit
 from esophagus_suite.models.calibre import tube_of_usual_calibre
 from esophagus_suite.models.card import BUNDLED, read_card
 from esophagus_suite.models.pipeline import Segmentation
+from esophagus_suite.models.plausibility import IMPLAUSIBLE
 from esophagus_suite.models.stage import SEGMENTER, Stage
 from esophagus_suite.training.labels import from_teacher
 from esophagus_suite.training.plan import Plan
@@ -41,13 +42,13 @@ def test_a_teacher_with_nothing_to_draw_gives_an_empty_tube():
     assert not tube_of_usual_calibre(nothing, nothing, STAGE).membership.any()
 
 
-def test_a_pupil_is_not_taught_the_ends_or_an_unsure_slice():
+def test_a_pupil_is_not_taught_the_ends_an_unsure_slice_or_any_near_an_implausible_one():
     voxels, slices = tube(), np.arange(5, 75)
     centreline_mm = TALL.to_points([(30, 30, z) for z in slices])
-    confidence = np.where(slices == 40, 0.5, 1)
+    confidence = np.select([slices == 20, slices == 40], [0.6, IMPLAUSIBLE], 1)
     draft = Segmentation(contour(voxels), "teacher", "cpu", "", 0, centreline_mm, confidence)
     taught = (from_teacher(draft).known & voxels).any(axis=(1, 2))
-    assert np.flatnonzero(taught).tolist() == [*range(7, 40), *range(41, 69)]
+    assert np.flatnonzero(taught).tolist() == [*range(7, 20), *range(21, 38), *range(43, 69)]
 
 
 def test_only_a_first_teacher_is_trained_on_at_the_full_rate(tmp_path):

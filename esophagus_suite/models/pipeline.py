@@ -30,6 +30,7 @@ from esophagus_suite.models.doubts import doubts, ends_within
 from esophagus_suite.models.margins import check_margin, contracted
 from esophagus_suite.models.model import Model
 from esophagus_suite.models.orientation import check_orientation, check_trachea_is_on_top
+from esophagus_suite.models.plausibility import tempered_confidence
 from esophagus_suite.models.stage import LOCALISER, SEGMENTER
 from esophagus_suite.models.tracking import DOUBTFUL, track, tube_in
 from esophagus_suite.models.views import CONTEXT_MM, amid_tissue, box_around, whole_patient
@@ -132,11 +133,11 @@ def _segment(
     foreseen, agreement = average_onto(guide, grid), None
     if model.card.tubular:
         tube = (tube_of_usual_calibre if as_teacher else tube_in)(probabilities, foreseen, stage)
-        membership, confidence = tube.membership, tube.confidence
-        centreline_mm = grid.to_points(tube.path[:, ::-1])
-        sure_mm = (confidence >= _SURE).sum() * grid.spacing[2]
+        membership, centreline_mm = tube.membership, grid.to_points(tube.path[:, ::-1])
+        sure_mm = (tube.confidence >= _SURE).sum() * grid.spacing[2]
         if sure_mm < _LEAST_SURE_MM or _is_adrift(centreline_mm, Grid.of(guide)):
             raise _not_found(model)
+        confidence = tempered_confidence(tube)
         if not anatomy.is_full_length(len(confidence) * grid.spacing[2]):
             name = anatomy.as_partial(name)
     else:

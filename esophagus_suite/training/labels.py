@@ -12,12 +12,14 @@ from esophagus_suite.anatomy import LONGEST_MM, PARTIAL_MARK
 from esophagus_suite.contour import Contour
 from esophagus_suite.geometry.grid import Grid, upright
 from esophagus_suite.models.pipeline import Segmentation
+from esophagus_suite.models.plausibility import IMPLAUSIBLE
 from esophagus_suite.quality.assessment import assess
 from esophagus_suite.quality.repair import of_kinds, repair
 from esophagus_suite.training.examples import Kind
 
 _SURE = 0.76
 _UNSURE_RADIUS_MM = 35.0
+_BESIDE_IMPLAUSIBLE_MM = 7.0  # an error fades out over a slice or two
 # A teacher's ends are its least reliable part, and a pupil would copy any error there.
 _ABOVE_LOWER_END_MM, _BELOW_UPPER_END_MM, _END_OUTSIDE_MM = 6.0, 18.0, 36.0
 
@@ -65,6 +67,7 @@ def from_teacher(result: Segmentation) -> Labels:
     organ = np.flatnonzero(voxels.any(axis=(1, 2)))
     known = np.ones(voxels.shape, bool)
     abrupt = _near_abrupt_changes(voxels, grid.spacing[2])
+    implausible_mm = heights_mm[result.confidence <= IMPLAUSIBLE]
     outside_mm = max(_END_OUTSIDE_MM, LONGEST_MM - np.ptp(heights_mm))
     rows, columns = np.ogrid[: voxels.shape[1], : voxels.shape[2]]
     for z in range(len(voxels)):
@@ -73,6 +76,7 @@ def from_teacher(result: Segmentation) -> Labels:
         within_mm = min(z_mm - heights_mm[0], heights_mm[-1] - z_mm)
         inner = heights_mm[0] + _ABOVE_LOWER_END_MM <= z_mm <= heights_mm[-1] - _BELOW_UPPER_END_MM
         sure = np.interp(z_mm, heights_mm, result.confidence) >= _SURE
+        sure &= (np.abs(implausible_mm - z_mm) > _BESIDE_IMPLAUSIBLE_MM).all()
         if within_mm > -outside_mm and (not inner or not sure or abrupt[z]):
             away_mm = np.hypot((rows - y) * grid.spacing[1], (columns - x) * grid.spacing[0])
             known[z] = away_mm > _UNSURE_RADIUS_MM + np.clip(-within_mm, 0, _END_OUTSIDE_MM)
