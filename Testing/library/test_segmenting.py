@@ -88,15 +88,25 @@ def test_scans_without_the_organ_get_no_contour(chest, model):
             segment(scan, model)
 
 
-def test_a_short_piece_counts_only_near_an_end_of_the_scan(model):
+def drawn_as_given(voxels, model):
+    """The result of networks that are sure of just these voxels."""
+
     def by_brightness(channels):
         return 20 * channels[0]
 
     credulous = replace(model, backends=dict.fromkeys(model.backends, by_brightness))
+    return segment(TALL.image(np.where(voxels, 200, -100).astype(np.int16)), credulous)
 
+
+def test_a_jump_is_flagged_however_sure_the_network_is(model):
+    voxels = tube(slices=slice(40)) | tube(slices=slice(40, 80), shift_mm=8)
+    assert [flag.z_range_mm for flag in drawn_as_given(voxels, model).flags] == [(117, 120)]
+
+
+def test_a_short_piece_counts_only_near_an_end_of_the_scan(model):
     def drawn_slices(slices):
-        ct = TALL.image(np.where(tube(slices=slices), 200, -100).astype(np.int16))
-        return voxels_of(segment(ct, credulous).contour.mask).any(axis=(1, 2)).sum()
+        mask = drawn_as_given(tube(slices=slices), model).contour.mask
+        return voxels_of(mask).any(axis=(1, 2)).sum()
 
     assert [drawn_slices(each) for each in (slice(10), slice(70, 80), slice(25, 55))] == [
         10,
